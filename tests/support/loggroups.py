@@ -6,8 +6,8 @@ from functools import cache
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from airflow_provider_sls.engine.formats.keys import MAX_COLUMNS, MAX_KEY_BYTES, column_name, map_key
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS
-from airflow_provider_sls.engine.formats.loggroups.keys import MAX_COLUMNS, MAX_KEY_BYTES, column_name, map_key
 
 NOW = 1_790_000_000
 

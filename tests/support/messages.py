@@ -4,7 +4,7 @@ import json
 
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.messages.decoder import MessageDecoder
 from airflow_provider_sls.engine.jobs.formats import JsonFormat
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from airflow_provider_sls.engine.columns import ORIGIN, OURS
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.records import Part, Records
 from airflow_provider_sls.engine.jobs.shaping import Shaping, Transform
 from airflow_provider_sls.engine.reading import Process

@@ -8,8 +8,8 @@ from functools import partial
 import pyarrow as pa
 
 from airflow_provider_sls.engine.columns import ORIGIN
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups.dialects import Dialect
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
 from airflow_provider_sls.engine.formats.records import LOG_METADATA, Records
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
 from airflow_provider_sls.engine.plan import Gap

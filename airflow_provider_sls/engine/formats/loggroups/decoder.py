@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from airflow_provider_sls.engine.columns import EXTRA, INVALID_UTF8, METADATA, NANOS, SOURCE, TAGS, TIMESTAMP, TOPIC
+from airflow_provider_sls.engine.formats.kernels.buffers import bitmap, map_array, numbers, pooled, texts
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups import grid, outline, pairs, scan, utf8, wire
-from airflow_provider_sls.engine.formats.loggroups.buffers import bitmap, map_array, numbers, pooled, texts
 from airflow_provider_sls.engine.formats.loggroups.dialects import Dialect
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups.keytable import FIRST_COLUMN, KeyTable
 from airflow_provider_sls.errors import ConfigError
 

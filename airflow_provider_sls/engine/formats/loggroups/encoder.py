@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_provider_sls.engine.columns import EXTRA, INVALID_UTF8, METADATA, NANOS, SOURCE, TAGS, TIMESTAMP, TOPIC
+from airflow_provider_sls.engine.formats.kernels.buffers import MAX_BYTES, binaries, numbers, texts
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK
+from airflow_provider_sls.engine.formats.keys import parse_column_name, parse_map_key
 from airflow_provider_sls.engine.formats.loggroups import pairs, serialize, wire
-from airflow_provider_sls.engine.formats.loggroups.buffers import MAX_BYTES, binaries, numbers, texts
 from airflow_provider_sls.engine.formats.loggroups.dialects import (
     CONTEXT_FLOW_TAG,
     MILLIS_FROM,
@@ -18,8 +20,6 @@ from airflow_provider_sls.engine.formats.loggroups.dialects import (
     Dialect,
 )
 from airflow_provider_sls.engine.formats.loggroups.groups import Group, split
-from airflow_provider_sls.engine.formats.loggroups.keys import parse_column_name, parse_map_key
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK
 from airflow_provider_sls.engine.formats.loggroups.serialize import SKIPPED
 from airflow_provider_sls.engine.formats.loggroups.spans import Entries, Originals, Text, has_byte, integers
 from airflow_provider_sls.errors import ConfigError, DirtyDataError

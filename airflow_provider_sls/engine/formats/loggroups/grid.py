@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from airflow_provider_sls.engine.formats.kernels.buffers import Strings, allocate
+from airflow_provider_sls.engine.formats.kernels.compiler import BYTES, INT, INTS, LONGS, PAGE, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK, fill, get, put, size, spill
+from airflow_provider_sls.engine.formats.kernels.vectors import close_gaps
 from airflow_provider_sls.engine.formats.loggroups import scan
-from airflow_provider_sls.engine.formats.loggroups.buffers import Strings, allocate
-from airflow_provider_sls.engine.formats.loggroups.compiler import BYTES, INT, INTS, LONGS, PAGE, kernel
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK, fill, get, put, size, spill
 from airflow_provider_sls.engine.formats.loggroups.scan import ONE_VALUE
-from airflow_provider_sls.engine.formats.loggroups.vectors import close_gaps
 
 
 class Grid(NamedTuple):

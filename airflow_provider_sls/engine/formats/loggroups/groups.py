@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from airflow_provider_sls.engine.formats.kernels.compiler import INT, LONGS, PAGE, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import get, put, size, smaller
 from airflow_provider_sls.engine.formats.loggroups import wire
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT, LONGS, PAGE, inlined, kernel
 from airflow_provider_sls.engine.formats.loggroups.dialects import Dialect
-from airflow_provider_sls.engine.formats.loggroups.memory import get, put, size, smaller
 from airflow_provider_sls.engine.formats.loggroups.wire import DAMAGED, quick_field
 
 _FRAME, _START, _END, _LOGS, _EARLIEST, _LATEST, _LARGEST_LOG, _LARGEST_VALUE = range(8)

@@ -4,10 +4,11 @@ import secrets
 
 import numpy as np
 
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT, LONGS, PAGE, helper, inlined, kernel
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns, column_name, parse_column_name
-from airflow_provider_sls.engine.formats.loggroups.memory import get, size
-from airflow_provider_sls.engine.formats.loggroups.vectors import CHUNK, common_prefix, hash_chunk, same_chunk
+from airflow_provider_sls.engine.formats.kernels.compiler import INT, LONGS, PAGE, helper, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.hashing import digest, same
+from airflow_provider_sls.engine.formats.kernels.memory import get, size
+from airflow_provider_sls.engine.formats.kernels.vectors import CHUNK, common_prefix
+from airflow_provider_sls.engine.formats.keys import KeyColumns, column_name, parse_column_name
 from airflow_provider_sls.engine.formats.loggroups.wire import KEY, VALUE
 
 # A bucket. Its SHAPE is the key's length plus ONCE for each occurrence, or zero if it is free. In the bucket of a first
@@ -19,29 +20,6 @@ ONCE = 1 << 32
 # Content columns are numbered from FIRST_COLUMN. A free bucket has NO_COLUMN, and so has a key that is listed only
 # to be counted, because a repeat of it has a column.
 NO_COLUMN, TOPIC_COLUMN, SOURCE_COLUMN, FIRST_COLUMN = range(4)
-
-_MIX = 0x2545F4914F6CDD1D
-
-
-@inlined
-def digest(data: np.ndarray, at: int, shape: int, seed: int) -> int:
-    """Hash a key into 32 bits."""
-    length = shape & ONCE - 1
-    mixed = (hash_chunk(data, at, length, seed) + shape) * _MIX
-    while length > CHUNK:
-        at, length = at + CHUNK, length - CHUNK
-        mixed = (hash_chunk(data, at, length, seed) + (mixed ^ mixed >> 32)) * _MIX
-    return mixed >> 32
-
-
-@inlined
-def same(one: np.ndarray, at: int, other: np.ndarray, other_at: int, length: int) -> bool:
-    """Compare two runs of bytes."""
-    while same_chunk(one, at, other, other_at, length):
-        if length <= CHUNK:
-            return True
-        at, other_at, length = at + CHUNK, other_at + CHUNK, length - CHUNK
-    return False
 
 
 @helper

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from airflow_provider_sls.engine.formats.kernels.compiler import INT, INTS, LONGS, PAGE, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import get, put, size
 from airflow_provider_sls.engine.formats.loggroups import wire
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT, INTS, LONGS, PAGE, kernel
-from airflow_provider_sls.engine.formats.loggroups.memory import get, put, size
 from airflow_provider_sls.engine.formats.loggroups.pairs import CONTEXT_FLOW_KEY, PAIR, PATH_KEY, put_pair
 from airflow_provider_sls.engine.formats.loggroups.wire import DAMAGED, field, pair
 

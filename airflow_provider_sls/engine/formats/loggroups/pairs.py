@@ -5,13 +5,13 @@ import secrets
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.buffers import Strings, allocate
-from airflow_provider_sls.engine.formats.loggroups.compiler import BYTES, INT, INTS, LONGS, PAGE, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.buffers import Strings, allocate
+from airflow_provider_sls.engine.formats.kernels.compiler import BYTES, INT, INTS, LONGS, PAGE, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.hashing import digest, same
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK, get, put, size, spill
+from airflow_provider_sls.engine.formats.kernels.vectors import CHUNK, is_plain
+from airflow_provider_sls.engine.formats.keys import map_key
 from airflow_provider_sls.engine.formats.loggroups.dialects import CONTEXT_FLOW_TAG, PATH_TAG
-from airflow_provider_sls.engine.formats.loggroups.keys import map_key
-from airflow_provider_sls.engine.formats.loggroups.keytable import digest, same
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK, get, put, size, spill
-from airflow_provider_sls.engine.formats.loggroups.vectors import CHUNK, is_plain
 
 # A pair. A negative KEY_START is the complement of a position among `names`, for a key that the page does not spell.
 # An OCCURRENCE of zero has yet to be counted.

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from airflow_provider_sls.engine.formats.kernels.compiler import INTS, LONGS, PAGE, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import get, get_word, put, size, smaller
+from airflow_provider_sls.engine.formats.kernels.vectors import CHUNK
+from airflow_provider_sls.engine.formats.keys import MAX_KEY_BYTES
 from airflow_provider_sls.engine.formats.loggroups import keytable, outline, wire
-from airflow_provider_sls.engine.formats.loggroups.compiler import INTS, LONGS, PAGE, inlined, kernel
-from airflow_provider_sls.engine.formats.loggroups.keys import MAX_KEY_BYTES
 from airflow_provider_sls.engine.formats.loggroups.keytable import NO_COLUMN, ONCE, find, find_framed, is_framed
-from airflow_provider_sls.engine.formats.loggroups.memory import get, get_word, put, size, smaller
 from airflow_provider_sls.engine.formats.loggroups.pairs import PAIR, put_pair
-from airflow_provider_sls.engine.formats.loggroups.vectors import CHUNK
 from airflow_provider_sls.engine.formats.loggroups.wire import ABSENT, DAMAGED, field, pair
 
 # A cell: one value of one row.

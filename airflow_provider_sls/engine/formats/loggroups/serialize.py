@@ -6,8 +6,7 @@ measures, so that sizes and bytes cannot disagree.
 
 import numpy as np
 
-from airflow_provider_sls.engine.formats.loggroups import pairs, wire
-from airflow_provider_sls.engine.formats.loggroups.compiler import (
+from airflow_provider_sls.engine.formats.kernels.compiler import (
     BYTES,
     INT,
     INTS,
@@ -17,8 +16,9 @@ from airflow_provider_sls.engine.formats.loggroups.compiler import (
     inlined,
     kernel,
 )
-from airflow_provider_sls.engine.formats.loggroups.keytable import same
-from airflow_provider_sls.engine.formats.loggroups.memory import get, put, put_word, size, spill
+from airflow_provider_sls.engine.formats.kernels.hashing import same
+from airflow_provider_sls.engine.formats.kernels.memory import get, put, put_word, size, spill
+from airflow_provider_sls.engine.formats.loggroups import pairs, wire
 from airflow_provider_sls.engine.formats.loggroups.pairs import PAIR
 
 # A row. Its times are as on the wire; its tags and extras are ranges of `entries`, which are laid out as pairs.

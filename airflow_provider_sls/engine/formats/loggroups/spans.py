@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_provider_sls.engine.formats.kernels.buffers import Strings, contents, numbers, texts
 from airflow_provider_sls.engine.formats.loggroups import utf8
-from airflow_provider_sls.engine.formats.loggroups.buffers import Strings, numbers, texts
 from airflow_provider_sls.engine.formats.loggroups.serialize import SKIPPED
 
 
@@ -23,11 +23,8 @@ def integers(array: pa.Array, null: int = 0) -> np.ndarray:
 
 def _parts(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Return the offsets of strings, and the bytes from the first to the last."""
-    _, offsets, data = strings.buffers()
-    if not len(strings):
-        return np.zeros(1, np.int32), np.empty(0, np.uint8)
-    ends = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
-    return ends, np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]]
+    data, ends = contents(strings)
+    return ends, data[ends[0] : ends[-1]]
 
 
 def has_byte(strings: pa.Array, byte: int) -> bool:

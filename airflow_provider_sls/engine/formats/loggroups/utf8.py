@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.buffers import Strings, map_array, numbers, pooled, texts
-from airflow_provider_sls.engine.formats.loggroups.compiler import BYTES, INTS, kernel
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK, fill, get, put, put_word, size, spill
-from airflow_provider_sls.engine.formats.loggroups.vectors import CHUNK, continues_utf8, is_ascii
+from airflow_provider_sls.engine.formats.kernels.buffers import Strings, map_array, numbers, pooled, texts
+from airflow_provider_sls.engine.formats.kernels.compiler import BYTES, INTS, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK, fill, get, put, put_word, size, spill
+from airflow_provider_sls.engine.formats.kernels.vectors import CHUNK, continues_utf8, is_ascii
 
 ORIGINALS_TYPE = pa.map_(pa.string(), pa.binary())
 

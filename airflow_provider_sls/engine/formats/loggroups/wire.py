@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.buffers import MAX_BYTES
-from airflow_provider_sls.engine.formats.loggroups.compiler import helper, inlined
+from airflow_provider_sls.engine.formats.kernels.buffers import MAX_BYTES
+from airflow_provider_sls.engine.formats.kernels.compiler import helper, inlined
+from airflow_provider_sls.engine.formats.kernels.memory import get, prefetch
 from airflow_provider_sls.engine.formats.loggroups.dialects import MILLIS_FROM, NANOS_FROM, Dialect
-from airflow_provider_sls.engine.formats.loggroups.memory import get, prefetch
 from airflow_provider_sls.errors import CorruptPageError
 
 VARINT, FIXED64, DELIMITED, START_GROUP, END_GROUP, FIXED32 = range(6)

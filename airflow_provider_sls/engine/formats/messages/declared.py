@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from airflow_provider_sls.engine.formats.kernels.buffers import contents
 from airflow_provider_sls.engine.formats.messages.scan import ESCAPED, STRING
-from airflow_provider_sls.engine.formats.messages.tokens import Cells, contents
+from airflow_provider_sls.engine.formats.messages.tokens import Cells
 from airflow_provider_sls.engine.shaping.arrays import either, flags, only
 from airflow_provider_sls.engine.shaping.convert import Converted, convert
 from airflow_provider_sls.engine.shaping.to_time import from_seconds

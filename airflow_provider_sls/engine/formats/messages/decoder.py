@@ -8,7 +8,8 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.kernels.buffers import contents
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.messages.canal import Canal
 from airflow_provider_sls.engine.formats.messages.changes import Changes, Dialect, Envelopes
 from airflow_provider_sls.engine.formats.messages.debezium import Debezium
@@ -18,7 +19,7 @@ from airflow_provider_sls.engine.formats.messages.frame import Frame
 from airflow_provider_sls.engine.formats.messages.naming import Naming
 from airflow_provider_sls.engine.formats.messages.scan import BLANK
 from airflow_provider_sls.engine.formats.messages.schemas import Schemas
-from airflow_provider_sls.engine.formats.messages.tokens import Members, Values, contents
+from airflow_provider_sls.engine.formats.messages.tokens import Members, Values
 from airflow_provider_sls.engine.formats.records import Part, Records
 from airflow_provider_sls.engine.jobs.formats import CanalFormat, DebeziumFormat, JsonFormat, MessageFormat
 from airflow_provider_sls.engine.tables import group_rows

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from airflow_provider_sls.engine.columns import EXTRA, OURS
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.messages.faults import Faults
 from airflow_provider_sls.engine.formats.messages.frame import Entries, Frame
 from airflow_provider_sls.engine.formats.messages.naming import Naming

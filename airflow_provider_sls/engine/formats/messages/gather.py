@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from airflow_provider_sls.engine.formats.loggroups.compiler import BYTES, INT, INTS, PAGE, helper, kernel
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK, get, prefetch, put, put_word, size, spill
+from airflow_provider_sls.engine.formats.kernels.compiler import BYTES, INT, INTS, PAGE, helper, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK, get, prefetch, put, put_word, size, spill
 from airflow_provider_sls.engine.formats.messages.scan import END, ESCAPED, KEY, KIND, NULL, OWNER, START, TOKEN
 
 _BACKSLASH, _U = b"\\u"

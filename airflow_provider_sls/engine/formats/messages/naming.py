@@ -4,9 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 
-from airflow_provider_sls.engine.formats.loggroups.keys import MAX_KEY_BYTES, KeyColumns, column_name
-
-_PREFIX = "content_"
+from airflow_provider_sls.engine.formats.keys import MAX_KEY_BYTES, PREFIX, KeyColumns, column_name
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Naming:
 @lru_cache(1 << 13)
 def _name(key: str, taken: frozenset[str]) -> str:
     name, at = column_name(key.encode()), 0
-    while name.startswith(_PREFIX, at):
-        at += len(_PREFIX)
+    while name.startswith(PREFIX, at):
+        at += len(PREFIX)
     # `content_offset` moves aside as well, or it would meet `offset`.
-    return _PREFIX + name if name[at:] in taken else name
+    return PREFIX + name if name[at:] in taken else name

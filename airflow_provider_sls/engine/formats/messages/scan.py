@@ -1,7 +1,4 @@
-"""The kernel that checks JSON against RFC 8259 and notes where each member of an object or array lies.
-
-Its helpers stay in this file, the only one that numba watches for changes.
-"""
+"""The kernel that checks JSON against RFC 8259 and notes where each member of an object or array lies."""
 
 from typing import Any
 
@@ -9,9 +6,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT, INTS, PAGE, helper, inlined, kernel
-from airflow_provider_sls.engine.formats.loggroups.keytable import digest, same
-from airflow_provider_sls.engine.formats.loggroups.memory import (
+from airflow_provider_sls.engine.formats.kernels.compiler import INT, INTS, PAGE, helper, inlined, kernel
+from airflow_provider_sls.engine.formats.kernels.hashing import digest, same
+from airflow_provider_sls.engine.formats.kernels.memory import (
     View,
     call,
     generated,
@@ -21,7 +18,7 @@ from airflow_provider_sls.engine.formats.loggroups.memory import (
     size,
     smaller,
 )
-from airflow_provider_sls.engine.formats.loggroups.vectors import CHUNK
+from airflow_provider_sls.engine.formats.kernels.vectors import CHUNK
 
 MAX_DEPTH = 256
 

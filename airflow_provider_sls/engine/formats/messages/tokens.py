@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK
+from airflow_provider_sls.engine.formats.kernels.buffers import contents, scratch
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK
 from airflow_provider_sls.engine.formats.messages import gather, scan
 from airflow_provider_sls.engine.formats.messages.scan import END, KEY, KIND, OWNER, START, TOKEN
 
@@ -136,14 +137,3 @@ class Members(Values):
                 columns[key] = column
         grid, _ = self.place(columns, np.arange(len(self.outcomes)), (len(names), len(self.outcomes)))
         return dict(zip(names, map(self.take, grid), strict=True))
-
-
-def contents(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bytes and the offsets behind a binary or string array."""
-    _, offsets, data = texts.buffers()
-    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
-
-
-def scratch(count: int) -> np.ndarray:
-    """Allocate integers from Arrow's pool, which spares the page faults that NumPy's fresh memory would cost."""
-    return np.frombuffer(pa.allocate_buffer(4 * count), np.int32)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from airflow_provider_sls.engine.formats.kernels.compiler import INT, PAGE, kernel
+from airflow_provider_sls.engine.formats.kernels.memory import size
 from airflow_provider_sls.engine.formats.loggroups import wire
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT, PAGE, kernel
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS
 from airflow_provider_sls.engine.formats.loggroups.groups import Group
-from airflow_provider_sls.engine.formats.loggroups.memory import size
 from airflow_provider_sls.engine.sinks.logstore.targets import Target
 
 

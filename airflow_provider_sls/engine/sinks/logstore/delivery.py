@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_provider_sls.engine.columns import OURS, SOURCE, TIMESTAMP, TOPIC
+from airflow_provider_sls.engine.formats.keys import KeyColumns, parse_column_name
 from airflow_provider_sls.engine.formats.loggroups.decoder import Decoder
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS
 from airflow_provider_sls.engine.formats.loggroups.encoder import encode
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns, parse_column_name
 from airflow_provider_sls.engine.jobs.writing import LogWriting
 from airflow_provider_sls.engine.shaping.dirty import MAX_LOGGED
 from airflow_provider_sls.engine.sinks.logstore.batches import Batch

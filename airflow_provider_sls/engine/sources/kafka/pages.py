@@ -9,7 +9,7 @@ import pyarrow as pa
 from confluent_kafka import Message
 
 from airflow_provider_sls.engine.columns import TIMESTAMP, TOPIC
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.records import Records
 from airflow_provider_sls.engine.jobs.formats import JsonFormat, MessageFormat
 from airflow_provider_sls.engine.sources.base import Decode, Page

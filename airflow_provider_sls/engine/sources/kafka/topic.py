@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from confluent_kafka import Message
 
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.jobs.formats import JsonFormat
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.ledger import Ledger, SourceLedger

@@ -11,13 +11,13 @@ os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import numpy as np
 
+from airflow_provider_sls.engine.formats.kernels.buffers import Strings
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups import utf8
-from airflow_provider_sls.engine.formats.loggroups.buffers import Strings
 from airflow_provider_sls.engine.formats.loggroups.decoder import Decoder
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
 from airflow_provider_sls.engine.formats.loggroups.encoder import encode
 from airflow_provider_sls.engine.formats.loggroups.groups import split
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
 from airflow_provider_sls.errors import CorruptPageError
 from tests.support.loggroups import NOW, delimited, expected_rows, rows_of, unordered, varint
 

@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from volcengine.tls import log_pb2
 
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups import decoder
 from airflow_provider_sls.engine.formats.loggroups.decoder import Decoder
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
 from airflow_provider_sls.errors import ConfigError, CorruptPageError
 from tests.support.loggroup_strategies import pages
 from tests.support.loggroups import NOW, delimited, expected_rows, group, log, pair, rows_of, varint

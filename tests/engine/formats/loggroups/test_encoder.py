@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from volcengine.tls import log_pb2
 
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.formats.loggroups import encoder
 from airflow_provider_sls.engine.formats.loggroups.decoder import Decoder
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
 from airflow_provider_sls.errors import ConfigError, DirtyDataError
 from tests.support.loggroup_strategies import pages
 from tests.support.loggroups import NOW, expected_rows, group, log, parse, unordered

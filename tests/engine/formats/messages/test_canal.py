@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from airflow_provider_sls.engine.formats.loggroups.keys import KeyColumns
+from airflow_provider_sls.engine.formats.keys import KeyColumns
 from airflow_provider_sls.engine.jobs.formats import CanalFormat, JsonFormat
 from airflow_provider_sls.errors import ConfigError
 from tests.support.messages import changes, decode, reasons, table

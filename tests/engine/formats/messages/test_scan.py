@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from airflow_provider_sls.engine.formats.loggroups.keys import column_name
+from airflow_provider_sls.engine.formats.keys import column_name
 from airflow_provider_sls.engine.formats.messages.scan import MAX_DEPTH
 from airflow_provider_sls.engine.jobs.formats import JsonFormat
 from tests.support.messages import decode, reasons, table

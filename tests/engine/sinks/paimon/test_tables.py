@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from airflow_provider_sls.engine.formats.loggroups.keys import MAX_COLUMNS
+from airflow_provider_sls.engine.formats.keys import MAX_COLUMNS
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.jobs.shaping import Shaping
 from airflow_provider_sls.engine.sinks.paimon import parquet, staging

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from airflow_provider_sls.engine.formats.loggroups.memory import BLOCK
+from airflow_provider_sls.engine.formats.kernels.memory import BLOCK
 from airflow_provider_sls.errors import CorruptPageError
 
 MAX_BYTES = 2**31 - 4 * BLOCK
@@ -15,6 +15,19 @@ def allocate(count: int, dtype: type) -> tuple[pa.Buffer, np.ndarray]:
     """Return a buffer from Arrow's pool, and an array over it."""
     buffer = pa.allocate_buffer(count * np.dtype(dtype).itemsize)
     return buffer, np.frombuffer(buffer, dtype)
+
+
+def scratch(count: int) -> np.ndarray:
+    """Allocate integers from Arrow's pool, which spares the page faults that NumPy's fresh memory would cost."""
+    return allocate(count, np.int32)[1]
+
+
+def contents(texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bytes behind a binary or string array, and its offsets into them."""
+    if not len(texts):
+        return np.empty(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = texts.buffers()
+    return np.frombuffer(data or b"", np.uint8), np.frombuffer(offsets, np.int32, len(texts) + 1, 4 * texts.offset)
 
 
 def pooled(values: np.ndarray, dtype: type) -> pa.Buffer:

@@ -14,11 +14,11 @@ MAX_COLUMNS = 1000
 #: A longer key gets no new column. Both services document 128 bytes as their limit.
 MAX_KEY_BYTES = 1024
 
-_PREFIX = "content_"
+PREFIX = "content_"
 _SPELLED = "#bytes"
 _RESERVED = OURS | {"_SEQUENCE_NUMBER", "_VALUE_KIND", "_LEVEL", "_ROW_ID", "rowkind"}
 _RESERVED_STARTS = ("_KEY_", f"{TAGS}[", f"{EXTRA}[")
-_PREFIXES = re.compile(f"(?:{_PREFIX})*")
+_PREFIXES = re.compile(f"(?:{PREFIX})*")
 _NUMBERED = re.compile(r"#[0-9]+\Z")
 _OCCURRENCE = re.compile(r"(.*)#([1-9][0-9]{0,8})", re.DOTALL)
 _UNPRINTABLE = re.compile("[\0\udc80-\udcff]")
@@ -42,7 +42,7 @@ def column_name(key: bytes, occurrence: int = 1) -> str:
     bare = map_key(key)
     bare = _PREFIXES.sub("", bare, count=1)
     reserved = bare in _RESERVED or bare.startswith(_RESERVED_STARTS) or not bare.strip()
-    return (_PREFIX if reserved else "") + map_key(key, occurrence)
+    return (PREFIX if reserved else "") + map_key(key, occurrence)
 
 
 def parse_map_key(name: str) -> tuple[bytes, int]:
@@ -55,7 +55,7 @@ def parse_map_key(name: str) -> tuple[bytes, int]:
 
 def parse_column_name(name: str) -> tuple[bytes, int]:
     """Undo :func:`column_name`. A name that it never gives is taken as a key."""
-    for candidate in (name.removeprefix(_PREFIX), name):
+    for candidate in (name.removeprefix(PREFIX), name):
         parsed = parse_map_key(candidate)
         if column_name(*parsed) == name:
             return parsed

@@ -6,8 +6,8 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT
-from airflow_provider_sls.engine.formats.loggroups.memory import View, call, generated
+from airflow_provider_sls.engine.formats.kernels.compiler import INT
+from airflow_provider_sls.engine.formats.kernels.memory import View, call, generated
 
 CHUNK = 32
 

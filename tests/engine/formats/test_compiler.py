@@ -49,7 +49,8 @@ def test_a_folder_that_others_can_write_is_not_used(run_locked_down, tmp_path):
 
 
 def test_naming_needs_no_compiler():
-    script = f"import sys; from {'.'.join(CODEC.parts)} import dialects, keys; sys.exit('numba' in sys.modules)"
+    formats = "airflow_provider_sls.engine.formats"
+    script = f"import sys, {formats}.keys, {formats}.loggroups.dialects; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT).returncode == 0
 
 

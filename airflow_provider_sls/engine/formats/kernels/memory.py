@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
-from airflow_provider_sls.engine.formats.loggroups.compiler import INT
+from airflow_provider_sls.engine.formats.kernels.compiler import INT
 
 #: How many bytes `spill` may write past the end of what it copies.
 BLOCK = 64
