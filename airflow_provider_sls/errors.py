@@ -1,5 +1,12 @@
 """Every error that this package raises on purpose. Each message names the thing, the cause and the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# Error codes that SLS and TLS share.
+BAD_CURSOR = "InvalidCursor"
+NO_GROUP = "ConsumerGroupNotExist"
+
 
 class SlsProviderError(Exception):
     """The base of them all."""
@@ -18,6 +25,11 @@ class ServiceError(SlsProviderError):
         self.code = code
         self.status = status
         self.request_id = request_id
+
+    @property
+    def denied(self) -> bool:
+        """Whether the key is good, but may not make this call. SLS has one code for that and for a bad key."""
+        return self.code in ("Unauthorized", "AccessDenied") and "denied" in str(self).lower()
 
 
 class CorruptPageError(SlsProviderError):
@@ -46,3 +58,13 @@ class TableError(SlsProviderError):
 
 class StoppedError(SlsProviderError):
     """The run was told to stop before its window was loaded."""
+
+
+@contextmanager
+def suppress_code(code: str) -> Iterator[None]:
+    """As `contextlib.suppress`, for a service's refusal with this error code."""
+    try:
+        yield
+    except ServiceError as error:
+        if error.code != code:
+            raise

@@ -9,7 +9,8 @@ from airflow_provider_sls.errors import ConfigError
 
 Moment = datetime | date | str | int | float
 
-LAST_SECOND = 253_402_128_000  # Late in the year 9999, in any zone.
+DAY = 86_400
+END_OF_TIME = 253_402_128_000  # Late in the year 9999, in any zone.
 
 _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-8])(?::?([0-5]\d))?", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/](\d{1,2})[-/](\d{1,2})(?:(?:T|\s+)(\d{1,2}))?", re.IGNORECASE)

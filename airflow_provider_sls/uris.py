@@ -1,7 +1,7 @@
 """The URIs of logstores, topics and tables. Each part is checked, so a template's text never becomes one."""
 
 import re
-from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qs, quote, unquote, urlencode, urlsplit
 
 from airflow_provider_sls.errors import ConfigError
 
@@ -27,6 +27,13 @@ def table_uri(table: str, conn_id: str = DEFAULT_CATALOG) -> str:
         raise ConfigError(f"{conn_id!r} is not a connection id. An id has only letters, digits, dots, - and _.")
     query = "" if conn_id == DEFAULT_CATALOG else f"?{urlencode({'conn': conn_id})}"
     return f"paimon://{_name('database', parts[0])}/{_name('table', parts[1])}{query}"
+
+
+def table_address(uri: str) -> tuple[str, str]:
+    """Undo `table_uri`: the table's name, and its connection."""
+    parts = urlsplit(uri)
+    (conn_id, *_) = parse_qs(parts.query).get("conn", [DEFAULT_CATALOG])
+    return unquote(f"{parts.netloc}.{parts.path.strip('/')}"), conn_id
 
 
 def stream_address(uri: str) -> tuple[str, list[str]]:

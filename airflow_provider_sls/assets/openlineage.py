@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
-from airflow_provider_sls.uris import DEFAULT_CATALOG
+from airflow_provider_sls.uris import table_address
 
 if TYPE_CHECKING:
     from airflow.providers.common.compat.openlineage.facet import Dataset
@@ -15,8 +15,8 @@ def names(uri: str) -> dict[str, Any]:
     parts = urlsplit(uri)
     host, path = unquote(parts.netloc), unquote(parts.path).strip("/")
     if parts.scheme == "paimon":
-        (catalog,) = parse_qs(parts.query).get("conn", [DEFAULT_CATALOG])
-        return {"namespace": f"paimon://{catalog}", "name": f"{host}.{path}"}
+        table, catalog = table_address(uri)
+        return {"namespace": f"paimon://{catalog}", "name": table}
     return {"namespace": f"{parts.scheme}://{host}", "name": path} if path else {"namespace": "tls", "name": host}
 
 

@@ -23,7 +23,7 @@ def list_streams(
 ) -> None:
     """List a service's projects, a project's logstores or topics, or those that a job file reads."""
     from airflow_provider_sls.services.sls import SlsClient
-    from airflow_provider_sls.services.tls import TlsClient
+    from airflow_provider_sls.services.tls_client import TlsClient
 
     access = Access(connection, endpoint, region, timezone)
     match split(target):
@@ -70,6 +70,7 @@ def peek(
     """Show some logs. With --json, every column, a log to a line."""
     from airflow_provider_sls.cli.rows import print_rows
     from airflow_provider_sls.engine.columns import METADATA
+    from airflow_provider_sls.engine.formats.records import as_dicts
     from airflow_provider_sls.engine.sources import sample
     from airflow_provider_sls.services.places import parse_place
 
@@ -78,7 +79,5 @@ def peek(
     if not as_json:
         print_rows(rows)
         return
-    for row in rows.to_pylist():
-        # Arrow gives a map as a list of pairs.
-        plain = {name: dict(value) if isinstance(value, list) else value for name, value in row.items()}
-        print(json.dumps(plain, default=repr))
+    for row in as_dicts(rows):
+        print(json.dumps(row, default=repr))

@@ -171,6 +171,9 @@ class SourceLedger(_Part):
     def floor(self, writer: str) -> int | None:
         return self.writers[writer].floor if writer in self.writers else None
 
+    def earliest_floor(self) -> int | None:
+        return min((writer.floor for writer in self.writers.values() if writer.floor is not None), default=None)
+
     def record(self, entry: Entry) -> None:
         self._check_identity(entry)
         writer = self._admit_writer(entry)
@@ -304,6 +307,11 @@ class Ledger(_Part):
             shard.check_order(piece)
             shard.check(piece.range)
             shard.cut([*shard.cuts, *piece.range])
+
+
+def ledger_key(source: str, ledger_name: str | None) -> str:
+    """What a ledger calls a source. Each `ledger_name` has a record of its own."""
+    return f"{source}#{ledger_name}" if ledger_name else source
 
 
 def _time(edge: Edge) -> int:

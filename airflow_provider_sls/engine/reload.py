@@ -32,9 +32,9 @@ def plan_reload(
     # Two tables can hold the same time in different slices, so one widening may call for another.
     while reach != (reach := _hull(window, wanted.values())):
         slices = list(stored(Span(reach.start - NEAR_SECONDS, reach.stop + NEAR_SECONDS)))
-        for piece in sorted(slices, key=lambda each: each.range.span) + sorted(
-            slices, key=lambda each: -each.range.span.stop
-        ):
+        forwards = sorted(slices, key=lambda each: each.range.span)
+        backwards = sorted(slices, key=lambda each: -each.range.span.stop)
+        for piece in forwards + backwards:
             if spans.intersect([piece.range.span], wanted[piece.shard]):
                 wanted[piece.shard] = spans.union(wanted[piece.shard], [piece.range.span])
 

@@ -1,7 +1,7 @@
 """Running a job."""
 
 from collections.abc import Iterator
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 
 from airflow_provider_sls.engine.jobs.job import Job
@@ -11,7 +11,6 @@ from airflow_provider_sls.engine.parts import Piece
 from airflow_provider_sls.engine.progress import Progress
 from airflow_provider_sls.engine.result import Result
 from airflow_provider_sls.engine.settling import refuse_far_stop
-from airflow_provider_sls.engine.sources.base import OffsetSource
 from airflow_provider_sls.stopping import Stop
 
 
@@ -52,7 +51,7 @@ def _loads(job: Job, stop: Stop, progress: Progress, result: Result) -> Iterator
         end = request.stop_time(source.now())
         refuse_far_stop(end, source.now())
         request = replace(request, run_time=end)
-        with closing(source) if isinstance(source, OffsetSource) else nullcontext():
+        with closing(source):
             yield (load := Load(job, source, created, end, stop, progress, result))
             while load.fell_short():
                 yield (load := Load(job, source, created, end, stop, progress, result))

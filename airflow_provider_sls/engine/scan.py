@@ -54,7 +54,7 @@ def scan(
 
 
 def batches(
-    source: Source, request: WindowRequest, metadata: Collection[str], tuning: Tuning, stop: Stop
+    source: Source, request: WindowRequest, tuning: Tuning, stop: Stop, metadata: Collection[str]
 ) -> Generator[pa.RecordBatch, None, None]:
     """Yield the window's logs as they are decoded, with no shaping."""
     decoders = source.decoders((), metadata)

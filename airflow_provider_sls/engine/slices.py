@@ -48,11 +48,8 @@ def join(slices: Iterable[Slice]) -> list[Slice]:
     """Join the slices that touch. Only the ends of such a run need checking, and only they outlive their commit."""
     joined: list[Slice] = []
     for piece in sorted(slices, key=lambda each: (each.shard, each.range.start.time)):
-        if joined and (joined[-1].shard, joined[-1].range.stop, joined[-1].last) == (
-            piece.shard,
-            piece.range.start,
-            False,
-        ):
+        before = joined[-1] if joined else None
+        if before and not before.last and (before.shard, before.range.stop) == (piece.shard, piece.range.start):
             piece = piece._replace(range=Range(joined.pop().range.start, piece.range.stop))
         joined.append(piece)
     return joined

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import NamedTuple
 
-from airflow_provider_sls.times import LAST_SECOND, format_time
+from airflow_provider_sls.times import END_OF_TIME, format_time
 
 
 class Span(NamedTuple):
@@ -25,7 +25,7 @@ def before(time: int) -> list[Span]:
 
 
 def since(time: int) -> list[Span]:
-    return union([Span(time, LAST_SECOND)])
+    return union([Span(time, END_OF_TIME)])
 
 
 def union(*sets: Iterable[Span]) -> list[Span]:
@@ -55,5 +55,5 @@ def describe(spans: list[Span], most: int = 3) -> str:
 
 
 def _complement(spans: list[Span]) -> list[Span]:
-    edges = [0, *chain.from_iterable(spans), LAST_SECOND]
+    edges = [0, *chain.from_iterable(spans), END_OF_TIME]
     return [Span(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]

@@ -31,12 +31,7 @@ def align(parts: Sequence[pa.Table], schema: pa.Schema) -> pa.Table:
 
 def group_rows(table: pa.Table, keys: Sequence[str]) -> Iterator[tuple[tuple, pa.Array | None]]:
     """Yield each distinct value of `keys` with the numbers of its rows, in order; None stands for all rows."""
-    codes = np.zeros(table.num_rows, np.int64)
-    for key in keys:
-        encoded = pc.dictionary_encode(table[key].combine_chunks(), null_encoding="encode")
-        if len(encoded.dictionary) > 1:
-            codes = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
-            codes = pc.dictionary_encode(pa.array(codes)).indices.to_numpy().astype(np.int64)
+    codes = row_codes(table, keys)
     counts = np.bincount(codes)
     if len(counts) == 1:
         yield tuple(table[key][0].as_py() for key in keys), None
@@ -45,6 +40,17 @@ def group_rows(table: pa.Table, keys: Sequence[str]) -> Iterator[tuple[tuple, pa
     order = np.argsort(codes.astype(np.uint16) if len(counts) <= 1 << 16 else codes, kind="stable")
     for rows in np.split(order, np.cumsum(counts)[:-1]) if len(counts) else ():
         yield tuple(table[key][rows[0]].as_py() for key in keys), pa.array(rows)
+
+
+def row_codes(table: pa.Table, keys: Sequence[str]) -> np.ndarray:
+    """Number the distinct values of `keys` in order of appearance, and return each row's."""
+    codes = np.zeros(table.num_rows, np.int64)
+    for key in keys:
+        encoded = pc.dictionary_encode(table[key].combine_chunks(), null_encoding="encode")
+        if len(encoded.dictionary) > 1:
+            codes = codes * len(encoded.dictionary) + encoded.indices.to_numpy()
+            codes = pc.dictionary_encode(pa.array(codes)).indices.to_numpy().astype(np.int64)
+    return codes
 
 
 def weight(table: pa.Table) -> int:

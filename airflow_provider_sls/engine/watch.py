@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from airflow_provider_sls.engine import spans
-from airflow_provider_sls.engine.ledger import Ledger, SourceLedger
+from airflow_provider_sls.engine.ledger import Ledger, SourceLedger, ledger_key
 from airflow_provider_sls.engine.spans import Span
 from airflow_provider_sls.engine.status import Timeline
-from airflow_provider_sls.errors import ExpiredError, ServiceError
-from airflow_provider_sls.services.groups import NO_GROUP, lag
+from airflow_provider_sls.errors import ExpiredError
+from airflow_provider_sls.services.groups import lag, stored_checkpoints
 from airflow_provider_sls.services.streams import Cursor, Stream
-from airflow_provider_sls.times import format_time
-
-DAY = 86_400
+from airflow_provider_sls.times import DAY, format_time
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,14 @@ class Held:
     ledger_name: str | None = None
 
     def source(self, key: str) -> SourceLedger | None:
-        key = f"{key}#{self.ledger_name}" if self.ledger_name else key
-        return self.ledger.sources.get(key) if self.ledger else None
+        return self.ledger.sources.get(ledger_key(key, self.ledger_name)) if self.ledger else None
 
     def sources(self, keys: Sequence[str]) -> Mapping[str, SourceLedger | None]:
         """Those named, or else all."""
         if keys:
             return {key: self.source(key) for key in keys}
         known = self.ledger.sources if self.ledger else {}
-        suffix = f"#{self.ledger_name}" if self.ledger_name else ""
+        suffix = ledger_key("", self.ledger_name)
         return {key: source for key, source in known.items() if key.endswith(suffix)}
 
 
@@ -59,12 +56,7 @@ def new_since_time(stream: Stream, start: int) -> Verdict:
 
 def new_since_group(stream: Stream, group: str) -> Verdict:
     """A missing group has read nothing: the task that creates it may be the one that is waiting."""
-    try:
-        checkpoints = stream.group(group).checkpoints()
-    except ServiceError as error:
-        if error.code != NO_GROUP:
-            raise
-        checkpoints = {}
+    checkpoints = stored_checkpoints(stream.group(group)) or {}
     return _news(stream, _behind(lag(stream, checkpoints)), f"the checkpoints of {group!r}")
 
 
@@ -149,26 +141,22 @@ def _ledger_lag(stream: Stream, source: SourceLedger | None) -> dict[int, int]:
     cursors: dict[int, Cursor] = {}
     for shard in stream.shards():
         if source and (record := source.shards.get(shard.id)):
-            end = max([_floor(source) or 0, *(span.stop for span in record.settled())])
+            end = max([source.earliest_floor() or 0, *(span.stop for span in record.settled())])
             # The saved cursor also catches a write that became readable late.
             saved = record.ranges and record.ranges[-1].stop.time == end
             cursors[shard.id] = record.ranges[-1].stop.cursor if saved else stream.cursor(shard.id, end or "begin")
     return lag(stream, cursors)
 
 
-def _floor(source: SourceLedger) -> int | None:
-    return min((writer.floor for writer in source.writers.values() if writer.floor is not None), default=None)
-
-
 def _holes(source: SourceLedger) -> list[Span]:
     """Nobody is owed the time between an old backfill and where scheduled loading began."""
-    return spans.subtract(Timeline.of(source).missing, spans.before(_floor(source) or 0), source.elsewhere())
+    return spans.subtract(Timeline.of(source).missing, spans.before(source.earliest_floor() or 0), source.elsewhere())
 
 
 def _missing(key: str, source: SourceLedger | None, start: int | None, stop: int, accept_lost: bool) -> list[Span]:
     source = source or SourceLedger()
     if start is None:
-        start = min(_floor(source) or next((span.start for span in source.covered), stop), stop - 1)
+        start = min(source.earliest_floor() or next((span.start for span in source.covered), stop), stop - 1)
     window = [Span(start, stop)]
     if not accept_lost and (lost := spans.intersect(window, source.lost)):
         raise ExpiredError(

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, TypeVar
 
 from airflow.providers.common.compat.sdk import mask_secret
 
 from airflow_provider_sls.engine.columns import METADATA
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.window import WindowRequest, parse_start
-from airflow_provider_sls.errors import ConfigError
+from airflow_provider_sls.errors import ConfigError, ServiceError
 from airflow_provider_sls.hooks.groups import GroupsHook
 from airflow_provider_sls.provider_info import CONNECTION_TYPES
 from airflow_provider_sls.services.account import Account
@@ -22,11 +22,13 @@ from airflow_provider_sls.times import Moment, parse_time
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from airflow_provider_sls.engine.jobs.job import SourceSpec
+    from airflow_provider_sls.engine.sources.raw import RawGroup
     from airflow_provider_sls.engine.sources.sls import SlsSource
     from airflow_provider_sls.engine.sources.stream import StreamSource
     from airflow_provider_sls.engine.sources.tls import TlsSource
     from airflow_provider_sls.services.streams import Stream
+
+T = TypeVar("T")
 
 
 class LogServiceHook(GroupsHook):
@@ -85,6 +87,31 @@ class LogServiceHook(GroupsHook):
         place = None if start is None else parse_place(start, timezone, name="start")
         return peek(self._connect(stream), limit, place, METADATA if metadata else ())
 
+    def read_groups(
+        self,
+        *stream: str,
+        start: Moment = "earliest",
+        stop: Moment | None = None,
+        timezone: str | None = None,
+        tuning: Tuning | None = None,
+    ) -> Iterator[RawGroup]:
+        """Yield the log groups received in ``[start, stop)`` as protobuf, for a decoder of your own."""
+        from airflow_provider_sls.engine.sources.raw import raw_groups
+
+        return self._scan(raw_groups, self._source(*stream), start, stop, timezone, tuning)
+
+    def list_projects(self) -> Sequence[object]:
+        raise NotImplementedError
+
+    def _probe(self) -> str:
+        try:
+            return f"Connected: the account has {len(type(self)(self.conn_id, 0).list_projects())} projects here."
+        except ServiceError as error:
+            # A key that may only read one logstore or topic is still a good key.
+            if error.denied:
+                return "Connected: the key is valid, although it may not list projects."
+            raise
+
     def _source(self, *stream: str) -> SlsSource | TlsSource:
         raise NotImplementedError
 
@@ -97,7 +124,7 @@ class LogServiceHook(GroupsHook):
 
     def _read(
         self,
-        spec: SourceSpec,
+        spec: SlsSource | TlsSource,
         start: Moment,
         stop: Moment | None,
         timezone: str | None,
@@ -106,12 +133,23 @@ class LogServiceHook(GroupsHook):
     ) -> Iterator[pa.RecordBatch]:
         from airflow_provider_sls.engine.scan import batches
 
+        return self._scan(partial(batches, metadata=METADATA if metadata else ()), spec, start, stop, timezone, tuning)
+
+    def _scan(
+        self,
+        read: Callable[[StreamSource, WindowRequest, Tuning, Stop], Iterator[T]],
+        spec: SlsSource | TlsSource,
+        start: Moment,
+        stop: Moment | None,
+        timezone: str | None,
+        tuning: Tuning | None,
+    ) -> Iterator[T]:
         request = WindowRequest(
             parse_start(start, timezone), None if stop is None else parse_time(stop, timezone, name="stop")
         )
         tuning, halt = tuning or Tuning(max_retries=self.max_retries), Stop()
         try:
             for source in spec.connect(tuning, halt):
-                yield from batches(source, request, METADATA if metadata else (), tuning, halt)
+                yield from read(source, request, tuning, halt)
         finally:
             halt.request()

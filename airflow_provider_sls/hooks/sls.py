@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from airflow_provider_sls.errors import ServiceError
 from airflow_provider_sls.hooks.writing import WritingHook
 from airflow_provider_sls.times import Moment
 
@@ -101,12 +100,3 @@ class SlsHook(WritingHook):
         from airflow_provider_sls.engine.sources.sls import SlsSource
 
         return SlsSource(self.account, project, logstore)
-
-    def _probe(self) -> str:
-        try:
-            return f"Connected: the account has {len(SlsHook(self.conn_id, 0).list_projects())} projects here."
-        except ServiceError as error:
-            # A key that may only read one logstore is still a good key.
-            if error.code == "Unauthorized" and "denied" in str(error).lower():
-                return "Connected: the key is valid, although it may not list projects."
-            raise

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from airflow_provider_sls.errors import ServiceError
 from airflow_provider_sls.hooks.writing import WritingHook
 from airflow_provider_sls.times import Moment
 
@@ -89,12 +88,3 @@ class TlsHook(WritingHook):
         from airflow_provider_sls.engine.sources.tls import TlsSource
 
         return TlsSource(self.account, topic_id)
-
-    def _probe(self) -> str:
-        try:
-            return f"Connected: the account has {len(TlsHook(self.conn_id, 0).list_projects())} projects here."
-        except ServiceError as error:
-            # A key that may only read one topic is still a good key.
-            if error.code == "AccessDenied":
-                return "Connected: the key is valid, although it may not list projects."
-            raise

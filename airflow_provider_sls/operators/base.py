@@ -169,8 +169,8 @@ class LogWindowOperator(BaseOperator):
     def _shaping(self) -> Shaping:
         return Shaping(
             schema=self.schema or Schema(),
-            transforms=_listed(self.transform),
-            routes=_listed(self.route),
+            transforms=listed(self.transform),
+            routes=listed(self.route),
             route_mode=self.route_mode,
             dirty=self.dirty_data or DirtyData(),
             metadata=None,
@@ -184,5 +184,5 @@ class LogWindowOperator(BaseOperator):
         raise NotImplementedError
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value] if value else []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import closing, nullcontext
+from contextlib import closing
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
@@ -28,11 +28,10 @@ def defer_until_settled(task: BaseOperator, job: Job, halt: Stop) -> None:
     from airflow.providers.common.compat.standard.triggers import TimeDeltaTrigger
 
     from airflow_provider_sls.engine.settling import refuse_far_stop
-    from airflow_provider_sls.engine.sources.base import OffsetSource
 
     def service_time() -> int:
         source = job.source.connect(job.tuning, halt)[0]
-        with closing(source) if isinstance(source, OffsetSource) else nullcontext():
+        with closing(source):
             source.describe()
             return source.now()
 

@@ -12,7 +12,7 @@ from airflow_provider_sls.assets.ports import named
 from airflow_provider_sls.engine.jobs.writing import LogWriting
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.hooks.connections import resolve
-from airflow_provider_sls.hooks.writing import ledger_store
+from airflow_provider_sls.hooks.variables import ledger_store
 from airflow_provider_sls.operators.base import LogWindowOperator
 from airflow_provider_sls.operators.sls import FromSls
 from airflow_provider_sls.operators.tls import FromTls

@@ -11,7 +11,7 @@ from airflow_provider_sls.engine.jobs.options import as_text
 from airflow_provider_sls.engine.jobs.shaping import Route
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.hooks.paimon import PaimonHook
-from airflow_provider_sls.operators.base import LogWindowOperator
+from airflow_provider_sls.operators.base import LogWindowOperator, listed
 from airflow_provider_sls.plugin.links import EXTRA_LINKS
 
 if TYPE_CHECKING:
@@ -51,8 +51,7 @@ class ToPaimon(LogWindowOperator):
 
     def _routes(self) -> list[Route]:
         """Those known when the Dag is parsed."""
-        routes = self.route if isinstance(self.route, list | tuple) else [self.route]
-        return [route for route in routes if isinstance(route, Route)]
+        return [route for route in listed(self.route) if isinstance(route, Route)]
 
     def _sink(self) -> SinkSpec:
         from airflow_provider_sls.engine.sinks.paimon.layout import Layout

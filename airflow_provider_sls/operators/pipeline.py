@@ -80,7 +80,7 @@ class LogPipelineOperator(LogWindowOperator):
         from airflow_provider_sls.engine.jobs.environment import Environment
         from airflow_provider_sls.engine.jobs.files import load_program
         from airflow_provider_sls.hooks.connections import connection_type, resolve
-        from airflow_provider_sls.hooks.writing import ledger_store
+        from airflow_provider_sls.hooks.variables import ledger_store
 
         folder = Path(self.dag.fileloc).parent if self.has_dag() else Path()
         environment = Environment(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from airflow.models.asset import AssetModel, TaskOutletAssetReference
 from airflow.models.dagrun import DagRun
@@ -17,7 +16,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_sls.plugin.links import LedgerLink
-from airflow_provider_sls.uris import DEFAULT_CATALOG
+from airflow_provider_sls.uris import table_address
 
 MAX_RUNS = 30
 
@@ -98,9 +97,7 @@ def _declared(session: Session, dag_ids: Collection[str]) -> dict[Task, set[tupl
     tables = defaultdict(set)
     for dag_id, task_id, uri in session.execute(query.where(AssetModel.uri.startswith("paimon://"))):
         if dag_id in dag_ids:
-            parts = urlsplit(uri)
-            conn_id = parse_qs(parts.query).get("conn", [DEFAULT_CATALOG])[0]
-            tables[Task(dag_id, task_id)].add((unquote(f"{parts.netloc}.{parts.path.strip('/')}"), conn_id))
+            tables[Task(dag_id, task_id)].add(table_address(uri))
     return tables
 
 

@@ -6,14 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-from airflow_provider_sls.errors import ServiceError
+from airflow_provider_sls.errors import BAD_CURSOR, NO_GROUP, suppress_code
 
 if TYPE_CHECKING:
     from airflow_provider_sls.services.places import Place
     from airflow_provider_sls.services.streams import Cursor, Stream
 
-# The code of the error for a missing group, on both services.
-NO_GROUP = "ConsumerGroupNotExist"
 DEFAULT_TIMEOUT = 60
 
 
@@ -54,6 +52,13 @@ class StreamGroup(Protocol):
         """Store a checkpoint, whoever holds the shard, and backwards too."""
 
 
+def stored_checkpoints(group: StreamGroup) -> dict[int, Checkpoint] | None:
+    """None if there is no such group."""
+    with suppress_code(NO_GROUP):
+        return group.checkpoints()
+    return None
+
+
 def reset(stream: Stream, name: str, to: Place) -> None:
     """Move every shard's checkpoint."""
     group = stream.group(name)
@@ -73,13 +78,14 @@ def lag(stream: Stream, checkpoints: Mapping[int, Checkpoint | Cursor]) -> dict[
 
 
 def _shard_lag(stream: Stream, shard: int, checkpoint: Cursor | None) -> int:
-    cursor = stream.cursor(shard, "begin") if checkpoint is None else checkpoint
-    try:
-        if not stream.precedes(shard, cursor, stream.cursor(shard, "end")):
-            return 0
-        received = stream.cursor_time(shard, cursor)
-    except ServiceError as error:
-        if error.code != "InvalidCursor" or checkpoint is None:
-            raise
-        return _shard_lag(stream, shard, None)
+    if checkpoint is not None:
+        with suppress_code(BAD_CURSOR):
+            return _waited(stream, shard, checkpoint)
+    return _waited(stream, shard, stream.cursor(shard, "begin"))
+
+
+def _waited(stream: Stream, shard: int, cursor: Cursor) -> int:
+    if not stream.precedes(shard, cursor, stream.cursor(shard, "end")):
+        return 0
+    received = stream.cursor_time(shard, cursor)
     return max(stream.now() - received, 1)

@@ -19,7 +19,7 @@ from airflow_provider_sls.services.groups import GroupSettings
 from airflow_provider_sls.services.places import Place
 from airflow_provider_sls.services.sls_groups import LogstoreGroup
 from airflow_provider_sls.services.streams import Cursor, Description, Pulled, Shard, read_page, retention
-from airflow_provider_sls.services.transport import Call, Refusal, Transport
+from airflow_provider_sls.services.transport import Call, Refusals, Transport
 
 _PASSING = {
     "ReadQuotaExceed",
@@ -46,6 +46,7 @@ class SlsClient(Transport):
     """Signs with v4 when the account has a region, else with v1."""
 
     service = "SLS"
+    refusals = Refusals("errorCode", "errorMessage", "x-log-requestid", _PASSING, _ADVICE)
 
     def projects(self) -> list[str]:
         return [project["projectName"] for project in self._listing("ListProject", "the account", "/", "projects")]
@@ -73,16 +74,6 @@ class SlsClient(Transport):
         signer = make_auth(_SdkKeys(lambda: credentials), "v4" if region else "v1", region)
         signer.sign_request(call.method, call.path, call.query, headers, call.body)
         return headers
-
-    def _refusal(self, response: BaseHTTPResponse, body: dict[str, Any]) -> Refusal:
-        code = str(body.get("errorCode", ""))
-        return Refusal(
-            code,
-            str(body.get("errorMessage", response.reason)),
-            response.headers.get("x-log-requestid", ""),
-            transient=response.status >= 500 or response.status == 429 or code in _PASSING,
-            advice=_ADVICE.get(code, ""),
-        )
 
 
 @dataclass(frozen=True)

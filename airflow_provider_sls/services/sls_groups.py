@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from airflow_provider_sls.errors import ConfigError, ServiceError
-from airflow_provider_sls.services.groups import DEFAULT_TIMEOUT, NO_GROUP, Checkpoint
+from airflow_provider_sls.errors import NO_GROUP, ConfigError, suppress_code
+from airflow_provider_sls.services.groups import DEFAULT_TIMEOUT, Checkpoint
 from airflow_provider_sls.services.streams import Cursor
 
 if TYPE_CHECKING:
@@ -27,24 +27,18 @@ class LogstoreGroup:
 
     def create(self, timeout: int = DEFAULT_TIMEOUT, ordered: bool = False) -> bool:
         body = {"consumerGroup": self.name, "timeout": timeout, "order": ordered}
-        try:
+        with suppress_code("ConsumerGroupAlreadyExist"):
             self._call("CreateConsumerGroup", "POST", body, path="/consumergroups")
-        except ServiceError as error:
-            if error.code != "ConsumerGroupAlreadyExist":
-                raise
-            return False
-        return True
+            return True
+        return False
 
     def update(self, timeout: int | None = None, ordered: bool | None = None) -> None:
         changes = {"timeout": timeout, "order": ordered}
         self._call("UpdateConsumerGroup", "PUT", {key: value for key, value in changes.items() if value is not None})
 
     def delete(self) -> None:
-        try:
+        with suppress_code(NO_GROUP):
             self._call("DeleteConsumerGroup", "DELETE")
-        except ServiceError as error:
-            if error.code != NO_GROUP:
-                raise
 
     def checkpoints(self) -> dict[int, Checkpoint]:
         return {

@@ -11,14 +11,12 @@ from typing import Any
 import pyarrow as pa
 from urllib3 import BaseHTTPResponse
 
-from airflow_provider_sls.errors import ConfigError, CorruptPageError, ServiceError
+from airflow_provider_sls.errors import BAD_CURSOR, ConfigError, CorruptPageError, suppress_code
 from airflow_provider_sls.services.groups import GroupSettings
 from airflow_provider_sls.services.places import Place
 from airflow_provider_sls.services.streams import Cursor, Description, Pulled, Shard, read_page, retention
 from airflow_provider_sls.services.tls_client import TlsClient
 from airflow_provider_sls.services.tls_groups import TopicGroup
-
-__all__ = ["TlsClient", "Topic"]
 
 _GROUP_FIELD = 0x0A
 
@@ -90,17 +88,14 @@ class Topic:
         return bool(page.groups) and not self._overshot(shard, cursor, page.next, other)
 
     def is_gone(self, shard: int, cursor: Cursor) -> bool:
-        try:
+        with suppress_code(BAD_CURSOR):
             self.cursor_time(shard, cursor)
             begin = self.cursor(shard, "begin")
             if cursor == begin or self.precedes(shard, begin, cursor):
                 return False
-        except ServiceError as error:
-            if error.code != "InvalidCursor":
-                raise
-            return True
-        # It may have been taken for `begin` in silence. That shows only if a position has one spelling.
-        return begin == self.cursor(shard, "begin")
+            # It may have been taken for `begin` in silence. That shows only if a position has one spelling.
+            return begin == self.cursor(shard, "begin")
+        return True
 
     def pull(self, shard: int, cursor: Cursor, end: Cursor, count: int, admit: Callable[[int], None]) -> Pulled:
         page = self._consume(shard, cursor, end, count, admit)

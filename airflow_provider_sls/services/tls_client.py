@@ -11,11 +11,9 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from urllib3 import BaseHTTPResponse
-
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.services.account import Account, Credentials
-from airflow_provider_sls.services.transport import Call, Refusal, Transport
+from airflow_provider_sls.services.transport import Call, Refusals, Transport
 from airflow_provider_sls.stopping import Stop
 
 _ALGORITHM = "HMAC-SHA256"
@@ -43,6 +41,7 @@ class Named:
 
 class TlsClient(Transport):
     service = "TLS"
+    refusals = Refusals("ErrorCode", "ErrorMessage", "x-tls-requestid", _PASSING, _ADVICE)
 
     def __init__(self, account: Account, max_retries: int | None = None, stop: Stop | None = None) -> None:
         super().__init__(account, max_retries, stop)
@@ -108,13 +107,3 @@ class TlsClient(Transport):
             key = hmac.digest(key, part.encode(), "sha256")
         proof = f"{_ALGORITHM} Credential={credentials.key_id}/{scope}, SignedHeaders={names}, Signature={key.hex()}"
         return given | signed | {"x-tls-apiversion": "0.3.0", "authorization": proof}
-
-    def _refusal(self, response: BaseHTTPResponse, body: dict[str, Any]) -> Refusal:
-        code = str(body.get("ErrorCode", ""))
-        return Refusal(
-            code,
-            str(body.get("ErrorMessage", response.reason)),
-            response.headers.get("x-tls-requestid", ""),
-            transient=response.status >= 500 or response.status == 429 or code in _PASSING,
-            advice=_ADVICE.get(code, ""),
-        )

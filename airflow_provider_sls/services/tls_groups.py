@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from airflow_provider_sls.errors import ServiceError
-from airflow_provider_sls.services.groups import DEFAULT_TIMEOUT, NO_GROUP, Checkpoint
+from airflow_provider_sls.errors import NO_GROUP, ServiceError, suppress_code
+from airflow_provider_sls.services.groups import DEFAULT_TIMEOUT, Checkpoint
 from airflow_provider_sls.services.streams import Cursor
 
 if TYPE_CHECKING:
@@ -21,12 +21,9 @@ class TopicGroup:
     def create(self, timeout: int = DEFAULT_TIMEOUT, ordered: bool = False) -> bool:
         """A group of other topics is given this one too."""
         topic = self.stream.topic_id
-        try:
+        with suppress_code("ConsumerGroupAlreadyExists"):
             self._call("CreateConsumerGroup", "POST", TopicIDList=[topic], HeartbeatTTL=timeout, OrderedConsume=ordered)
             return True
-        except ServiceError as error:
-            if error.code != "ConsumerGroupAlreadyExists":
-                raise
         topics = self._topics()
         if topic not in topics:
             self._call("ModifyConsumerGroup", "PUT", TopicIDList=[*topics, topic])

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
@@ -52,20 +52,22 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """A service's error reply, in common terms."""
+class Refusals:
+    """How a service words its error replies."""
 
-    code: str
-    message: str
-    request_id: str
-    transient: bool
-    advice: str = ""
+    code_field: str
+    message_field: str
+    request_id_header: str
+    # The codes that go away by themselves, and the fix for others.
+    passing: Collection[str]
+    advice: Mapping[str, str]
 
 
 class Transport(ABC):
     """Thread-safe. Throttling, 5xx and broken connections are retried; every other refusal is raised at once."""
 
     service: str
+    refusals: Refusals
 
     def __init__(self, account: Account, max_retries: int | None = None, stop: Stop | None = None) -> None:
         self.account = account
@@ -88,9 +90,6 @@ class Transport(ABC):
     @abstractmethod
     def _sign(self, call: Call, credentials: Credentials) -> dict[str, str]:
         """Return all the headers of one attempt."""
-
-    @abstractmethod
-    def _refusal(self, response: BaseHTTPResponse, body: dict[str, Any]) -> Refusal: ...
 
     def now(self) -> int:
         """The server's clock at its last reply. Never ahead of the truth, so no window ends early by it."""
@@ -156,18 +155,19 @@ class Transport(ABC):
             body = dict(json.loads(response.read(1 << 16)))
         except (ValueError, TypeError):
             body = {}  # A proxy's own error page.
-        refusal = self._refusal(response, body)
-        message = refusal.message
+        refusals, status = self.refusals, response.status
+        code, message = str(body.get(refusals.code_field, "")), str(body.get(refusals.message_field, response.reason))
+        request_id = response.headers.get(refusals.request_id_header, "")
         for secret in filter(None, (credentials.secret, credentials.token)):
             message = message.replace(secret, "***")
-        return (TransientError if refusal.transient else ServiceError)(
-            f"{self._label(call)} failed with {refusal.code or 'no error code'} "
-            f"(HTTP {response.status}, request id {refusal.request_id or 'none'}): "
-            f"{message.rstrip('.')}. {refusal.advice}".strip(),
+        return (TransientError if status >= 500 or status == 429 or code in refusals.passing else ServiceError)(
+            f"{self._label(call)} failed with {code or 'no error code'} "
+            f"(HTTP {status}, request id {request_id or 'none'}): "
+            f"{message.rstrip('.')}. {refusals.advice.get(code, '')}".strip(),
             call.action,
-            refusal.code,
-            response.status,
-            refusal.request_id,
+            code,
+            status,
+            request_id,
         )
 
     def _label(self, call: Call) -> str:

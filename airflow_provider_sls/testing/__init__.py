@@ -1,7 +1,8 @@
 """A local SLS and TLS server for tests. Names load on first use, because pytest imports this package at every start."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from airflow_provider_sls.lazy import exports
 
 if TYPE_CHECKING:
     from airflow_provider_sls.testing.messages import StoredLog
@@ -13,15 +14,10 @@ if TYPE_CHECKING:
 __all__ = ["LocalLogService", "Quirks", "Quota", "StoredLog", "Stream"]
 
 _MODULES = {
-    "LocalLogService": "service",
-    "Quirks": "quirks",
-    "Quota": "quota",
-    "StoredLog": "messages",
-    "Stream": "stream",
+    "LocalLogService": ".service",
+    "Quirks": ".quirks",
+    "Quota": ".quota",
+    "StoredLog": ".messages",
+    "Stream": ".stream",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__ = exports(__name__, _MODULES)

@@ -1,8 +1,8 @@
 import pytest
 
-from airflow_provider_sls.errors import ConfigError, ServiceError, SlsProviderError
+from airflow_provider_sls.errors import NO_GROUP, ConfigError, ServiceError, SlsProviderError
 from airflow_provider_sls.hooks import SlsHook, TlsHook
-from airflow_provider_sls.services.groups import NO_GROUP, GroupSettings
+from airflow_provider_sls.services.groups import GroupSettings
 from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, NOW, T0
 

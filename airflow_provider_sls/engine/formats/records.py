@@ -1,9 +1,10 @@
 """What every decoder yields, whatever the source and format."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -69,13 +70,16 @@ class Records:
         """These records as they came. A log is given as a JSON object."""
         if self.raw:
             return self.raw(records)
-        logs = self.parts[0].data.take(records).to_pylist()
-        present = (
-            {key: dict(value) if isinstance(value, list) else value for key, value in log.items() if value is not None}
-            for log in logs
-        )
+        logs = as_dicts(self.parts[0].data.take(records))
+        present = ({key: value for key, value in log.items() if value is not None} for log in logs)
         return pa.array([json.dumps(log, ensure_ascii=False, default=bytes.hex) for log in present], pa.string())
 
     @classmethod
     def of_logs(cls, data: pa.Table) -> "Records":
         return cls(data.num_rows, [Part(data, np.arange(data.num_rows))])
+
+
+def as_dicts(logs: pa.Table) -> Iterator[dict[str, Any]]:
+    """Logs for people to read. Arrow gives a map as a list of pairs."""
+    for log in logs.to_pylist():
+        yield {name: dict(value) if isinstance(value, list) else value for name, value in log.items()}

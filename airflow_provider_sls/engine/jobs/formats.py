@@ -1,9 +1,8 @@
 """How Kafka messages, or one field of a log, are decoded. Dag files import this, so it stays light."""
 
-import re
 from dataclasses import dataclass, fields
 
-from airflow_provider_sls.engine.jobs.options import check_choice
+from airflow_provider_sls.engine.jobs.options import check_choice, compile_pattern
 from airflow_provider_sls.errors import ConfigError
 
 
@@ -60,8 +59,8 @@ class CanalFormat(_Format):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("strategy", self.strategy, ("AUTO", "SQL_TYPE", "MYSQL_TYPE"))
-        _check_pattern("database_include", self.database_include)
-        _check_pattern("table_include", self.table_include)
+        compile_pattern(self.database_include or "", "database_include")
+        compile_pattern(self.table_include or "", "table_include")
         if self.strategy == "MYSQL_TYPE" and not self.timestamp_as_datetime and not self.timezone:
             raise ConfigError(
                 "Canal writes timestamps without a zone, so reading them as TIMESTAMP_LTZ needs one. "
@@ -80,10 +79,3 @@ class DebeziumFormat(_Format):
 
 
 MessageFormat = JsonFormat | CanalFormat | DebeziumFormat
-
-
-def _check_pattern(name: str, pattern: str | None) -> None:
-    try:
-        re.compile("" if pattern is None else pattern)
-    except (re.error, TypeError) as error:
-        raise ConfigError(f"{name} must be a regular expression, and {pattern!r} is not: {error}.") from None

@@ -1,5 +1,6 @@
 """The rarer options, in small objects that check themselves. Dag files import this, so it stays light."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -79,3 +80,10 @@ def check_number(name: str, value: object, low: float, high: int, whole: bool = 
 def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise ConfigError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def compile_pattern(pattern: str, name: str = "The pattern") -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, TypeError) as error:
+        raise ConfigError(f"{name} {pattern!r} is not a regular expression: {error}. Write .* for any.") from None

@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from airflow_provider_sls.engine.shaping.arrays import either, flags, is_moment, is_text, is_zoned, join, only
 from airflow_provider_sls.engine.shaping.zones import (
-    DAY,
     FIRST_SECOND,
     LAST_SECOND,
     find_zone,
     offsets_at,
     offsets_of_clock,
 )
+from airflow_provider_sls.times import DAY
 
 UNIT_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 

@@ -4,21 +4,18 @@ Arrow's own kernels forget daylight saving after 2037, so offsets come from `zon
 """
 
 import functools
-import re
 from bisect import bisect_left
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
 from airflow_provider_sls.errors import ConfigError
+from airflow_provider_sls.times import DAY, parse_zone
 
-DAY = 86_400
 # Seconds since 1970 at the ends of the years 1 to 9999.
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_FIXED = re.compile(r"(?:UTC|GMT)?([+-])(0?\d|1[0-8])(?::?([0-5]\d))?")
 
 
 def find_zone(name: str | None, purpose: str = "This conversion") -> tzinfo:
@@ -28,13 +25,7 @@ def find_zone(name: str | None, purpose: str = "This conversion") -> tzinfo:
             f"{purpose} depends on a time zone, and none is given. "
             "Set `local-time-zone` (`timezone` on an operator), for example to Asia/Shanghai."
         )
-    if fixed := _FIXED.fullmatch(name):
-        offset = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
-        return timezone(-offset if fixed[1] == "-" else offset)
-    try:
-        return UTC if name in ("UTC", "Z") else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ConfigError(f"Unknown time zone {name!r}. Give a name like Asia/Shanghai, or +08:00.") from None
+    return parse_zone(name)
 
 
 def offsets_at(instants: np.ndarray, zone: tzinfo) -> np.ndarray:

@@ -99,6 +99,9 @@ class Source(Protocol):
 
     def now(self) -> int: ...
 
+    def close(self) -> None:
+        """Drop its connections. A later call makes new ones."""
+
     def horizon(self, shard: int | None) -> int:
         """The time before which logs may be gone."""
 
@@ -139,5 +142,3 @@ class OffsetSource(Protocol):
 
     def reached(self, record: SourceLedger) -> bool:
         """Whether a finished run has all that it came for. If not, it is framed and run again."""
-
-    def close(self) -> None: ...

@@ -1,9 +1,9 @@
 """Which logstores, topics and shards a job reads."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from airflow_provider_sls.engine.jobs.options import compile_pattern
 from airflow_provider_sls.errors import ConfigError
 
 
@@ -36,10 +36,3 @@ def choose(
         f"No {kind} matches {pattern!r}, a regular expression for the whole name. "
         f"The project has: {', '.join(sorted(names.values())[:20]) or 'none'}."
     )
-
-
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error as error:
-        raise ConfigError(f"The pattern {pattern!r} is not a regular expression: {error}. Write .* for any.") from None

@@ -2,13 +2,13 @@
 
 import logging
 import math
-import time
 from collections.abc import Mapping, Sequence
 
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
 from airflow_provider_sls.engine.slices import Edge
-from airflow_provider_sls.errors import ConfigError, ExpiredError, ServiceError
-from airflow_provider_sls.services.groups import NO_GROUP, Checkpoint
+from airflow_provider_sls.engine.sources.mirroring import Cadence
+from airflow_provider_sls.errors import BAD_CURSOR, ConfigError, ExpiredError, suppress_code
+from airflow_provider_sls.services.groups import Checkpoint, stored_checkpoints
 from airflow_provider_sls.services.streams import Cursor, Shard, Stream
 from airflow_provider_sls.stopping import Stop
 
@@ -28,7 +28,7 @@ class SourceGroup:
         self._options = options
         self._stop = stop
         self._mirrored: dict[int, Cursor | None] = {}
-        self._mirrored_at = -math.inf
+        self._cadence = Cadence(options)
 
     def positions(self, shards: Sequence[Shard]) -> dict[int, Edge]:
         stored = self._once_still()
@@ -36,18 +36,10 @@ class SourceGroup:
         return {shard.id: self._edge(shard.id, stored[shard.id], retention) for shard in shards if shard.id in stored}
 
     def mirror(self, shards: Sequence[Shard], loaded: Mapping[int, Edge], final: bool) -> None:
-        mode = self._options.mirror
-        early = mode == "periodic" and not final and time.monotonic() < self._mirrored_at + self._options.interval
-        if mode == "off" or early:
-            return
-        self._mirrored_at = time.monotonic()
-        self._mirror(shards, loaded)
-
-    def _mirror(self, shards: Sequence[Shard], loaded: Mapping[int, Edge]) -> None:
         wanted = {shard.id: loaded[shard.id].cursor if shard.id in loaded else None for shard in shards}
-        if wanted == self._mirrored:
+        if not self._cadence.due(final) or wanted == self._mirrored:
             return
-        stored = self._stored()
+        stored = stored_checkpoints(self._group)
         if stored is None:
             self._group.create()
         for shard in shards:
@@ -67,24 +59,13 @@ class SourceGroup:
         return None if self._stream.precedes(shard.id, self._stream.cursor(shard.id, "begin"), end) else end
 
     def _advances(self, shard: int, current: Cursor, new: Cursor) -> bool:
-        try:
+        with suppress_code(BAD_CURSOR):
             return self._stream.precedes(shard, current, new)
-        except ServiceError as error:
-            if error.code != "InvalidCursor":
-                raise
-            return not self._stream.is_gone(shard, new)
-
-    def _stored(self) -> dict[int, Checkpoint] | None:
-        try:
-            return self._group.checkpoints()
-        except ServiceError as error:
-            if error.code != NO_GROUP:
-                raise
-            return None
+        return not self._stream.is_gone(shard, new)
 
     def _once_still(self) -> dict[int, Checkpoint]:
         """The checkpoints, once the newest is old enough. Storing the same cursor again is a sign of life too."""
-        stored, quiet = self._stored() or {}, self._options.quiet_seconds
+        stored, quiet = stored_checkpoints(self._group) or {}, self._options.quiet_seconds
         still_at = max((point.updated for point in stored.values()), default=0) + quiet
         if self._stream.now() < still_at:
             log.info("Watching the consumer group %s for up to %d seconds, to see that it is idle.", self.name, quiet)
@@ -92,7 +73,7 @@ class SourceGroup:
             if self._stream.now() >= still_at:
                 break
             self._stop.sleep(POLL_SECONDS)
-            if self._stored() != stored:
+            if stored_checkpoints(self._group) != stored:
                 raise ConfigError(
                     f"The checkpoints of the consumer group {self.name} on {self._stream.name} are still moving, so "
                     "a takeover would load logs twice. Stop its consumer, then run again."

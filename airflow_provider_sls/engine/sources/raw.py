@@ -21,7 +21,7 @@ class RawGroup(NamedTuple):
     data: bytes
 
 
-def raw_groups(source: StreamSource, request: WindowRequest, tuning: Tuning) -> Iterator[RawGroup]:
+def raw_groups(source: StreamSource, request: WindowRequest, tuning: Tuning, stop: Stop) -> Iterator[RawGroup]:
     """Yield every group received in the window, each shard's in order, or raise."""
 
     def process(piece: Slice, pages: Iterator[Page]) -> Iterator[list[RawGroup]]:
@@ -29,5 +29,5 @@ def raw_groups(source: StreamSource, request: WindowRequest, tuning: Tuning) -> 
             groups = split(source.dialect, page.data, page.count)
             yield [RawGroup(piece.shard, len(group.rows), bytes(group.data)) for group in groups]
 
-    for groups in scan(source, request, lambda: process, tuning, Stop()):
+    for groups in scan(source, request, lambda: process, tuning, stop):
         yield from groups

@@ -18,7 +18,7 @@ from airflow_provider_sls.engine.sources.base import GRID_SECONDS, Decode, Opene
 from airflow_provider_sls.engine.sources.choice import Share
 from airflow_provider_sls.engine.sources.group import SourceGroup
 from airflow_provider_sls.engine.sources.pager import Pager
-from airflow_provider_sls.errors import ConfigError, ServiceError
+from airflow_provider_sls.errors import BAD_CURSOR, ConfigError, ServiceError, suppress_code
 from airflow_provider_sls.services.places import Place
 from airflow_provider_sls.services.streams import Cursor, Description, Pulled, Shard, Stream
 from airflow_provider_sls.services.transport import PATIENCE_SECONDS
@@ -71,6 +71,9 @@ class StreamSource:
 
     def now(self) -> int:
         return self.stream.now()
+
+    def close(self) -> None:
+        """Its connections are pooled with its siblings', and go with the client."""
 
     def sequence(self, piece: Slice) -> int:
         """The cell of the grid, then the shard, whose id is above its parents', then the second within the cell."""
@@ -199,12 +202,9 @@ class StreamSource:
         return Slice(gap.shard.id, Range(gap.before, stop), last, precedes)
 
     def _precedes(self, shard: int, cursor: Cursor, other: Cursor) -> bool:
-        try:
+        with suppress_code(BAD_CURSOR):
             return self.stream.precedes(shard, cursor, other)
-        except ServiceError as error:
-            if error.code != "InvalidCursor":
-                raise
-            return False
+        return False
 
     def _at_end(self, gap: Gap, edge: Edge) -> bool:
         try:
@@ -254,16 +254,13 @@ class StreamSource:
     def _oldest(self, gap: Gap) -> int:
         """When the shard's oldest kept log was received."""
         while True:
-            try:
+            # The oldest log can expire between the two calls.
+            with suppress_code(BAD_CURSOR):
                 return self.stream.cursor_time(gap.shard.id, self.stream.cursor(gap.shard.id, "begin"))
-            except ServiceError as error:
-                # The oldest log can expire between the two calls.
-                if error.code != "InvalidCursor":
-                    raise
-                self._stop.sleep(0.1)
+            self._stop.sleep(0.1)
 
     def _explained(self, gap: Gap, error: ServiceError) -> Exception:
-        return self._overtaken(gap, self._oldest(gap)) if error.code == "InvalidCursor" else error
+        return self._overtaken(gap, self._oldest(gap)) if error.code == BAD_CURSOR else error
 
     def _overtaken(self, gap: Gap, oldest: int = 0) -> Overtaken:
         """Move the shard's horizon past what is gone, and further each time, so that a reader gets ahead of it."""

@@ -10,7 +10,8 @@ from airflow_provider_sls.engine.sources.choice import Share, choose
 from airflow_provider_sls.engine.sources.stream import StreamSource
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.services.account import Account
-from airflow_provider_sls.services.tls import TlsClient, Topic
+from airflow_provider_sls.services.tls import Topic
+from airflow_provider_sls.services.tls_client import TlsClient
 from airflow_provider_sls.stopping import Stop
 
 

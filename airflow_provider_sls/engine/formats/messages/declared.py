@@ -16,7 +16,7 @@ from airflow_provider_sls.engine.shaping.arrays import either, flags, only
 from airflow_provider_sls.engine.shaping.convert import Converted, convert
 from airflow_provider_sls.engine.shaping.to_time import from_seconds
 from airflow_provider_sls.engine.shaping.types import MAX_DECIMAL_DIGITS, ColumnType, parse_type
-from airflow_provider_sls.engine.shaping.zones import DAY
+from airflow_provider_sls.times import DAY
 
 _BASE64 = r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
 _SEXTETS = np.zeros(256, np.uint16)

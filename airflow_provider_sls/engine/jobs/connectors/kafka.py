@@ -8,8 +8,8 @@ from airflow_provider_sls.engine.jobs.block import Block
 from airflow_provider_sls.engine.jobs.connectors.base import Setting, SourcePart
 from airflow_provider_sls.engine.jobs.formats import CanalFormat, DebeziumFormat, MessageFormat
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
+from airflow_provider_sls.engine.jobs.options import compile_pattern
 from airflow_provider_sls.engine.jobs.shaping_blocks import json_format
-from airflow_provider_sls.engine.sources.choice import compile_pattern
 from airflow_provider_sls.engine.sources.kafka.properties import secrets, translate
 from airflow_provider_sls.engine.sources.kafka.spec import KafkaSource, topic_names
 from airflow_provider_sls.engine.window import Start, WindowRequest

@@ -8,7 +8,8 @@ from typing import Any
 from airflow_provider_sls.engine.jobs.block import Block
 from airflow_provider_sls.engine.jobs.connectors.base import Setting
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
-from airflow_provider_sls.engine.sources.choice import Share, compile_pattern
+from airflow_provider_sls.engine.jobs.options import compile_pattern
+from airflow_provider_sls.engine.sources.choice import Share
 from airflow_provider_sls.engine.window import Start, WindowRequest, parse_start
 from airflow_provider_sls.services.account import Account, Endpoint
 from airflow_provider_sls.services.credentials import SETTINGS, rotating_account

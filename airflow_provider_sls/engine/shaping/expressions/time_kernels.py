@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from airflow_provider_sls.engine.shaping.arrays import flags
 from airflow_provider_sls.engine.shaping.to_time import from_seconds, split_seconds
-from airflow_provider_sls.engine.shaping.zones import DAY
+from airflow_provider_sls.times import DAY
 
 INSTANT = pa.timestamp("ms", "UTC")
 

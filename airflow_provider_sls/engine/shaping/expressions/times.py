@@ -20,8 +20,9 @@ from airflow_provider_sls.engine.shaping.expressions.time_text import (
 )
 from airflow_provider_sls.engine.shaping.expressions.values import BIGINT, INT, Builder, Value, constant
 from airflow_provider_sls.engine.shaping.types import widen
-from airflow_provider_sls.engine.shaping.zones import DAY, find_zone
+from airflow_provider_sls.engine.shaping.zones import find_zone
 from airflow_provider_sls.errors import ConfigError
+from airflow_provider_sls.times import DAY
 
 _SECONDS = {"SECOND": 1, "MINUTE": 60, "HOUR": 3600, "DAY": DAY, "WEEK": 7 * DAY}
 _MONTHS = {"MONTH": 1, "QUARTER": 3, "YEAR": 12}

@@ -34,7 +34,6 @@ class Transformed:
     columns: pa.Table
     kept: pa.Int64Array
     dirty: pa.Table
-    filtered: int
 
     @property
     def rows(self) -> pa.Table:
@@ -122,7 +121,7 @@ class Transform:
                 output[name] = pa.nulls(table.num_rows, STRING)
         rows = pa.table(output) if output else table.select([])
         kept = pa.array(np.flatnonzero(keep))
-        return Transformed(rows, kept, dirty, table.num_rows - len(kept) - dirty.num_rows)
+        return Transformed(rows, kept, dirty)
 
     def _named(self, items: list[Item]) -> list[Item]:
         """Give each item but `*` its output name."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from airflow_provider_sls.engine.columns import SOURCE, TIMESTAMP, TOPIC
 from airflow_provider_sls.engine.formats.loggroups.encoder import encode
@@ -15,6 +14,7 @@ from airflow_provider_sls.engine.shaping.rows import Rows
 from airflow_provider_sls.engine.sinks.logstore.batches import Origin, Parcel
 from airflow_provider_sls.engine.sinks.logstore.fields import PARTITION
 from airflow_provider_sls.engine.sinks.logstore.targets import Target
+from airflow_provider_sls.engine.tables import row_codes
 from airflow_provider_sls.services.writing import KEY_BITS
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def parcels(logs: Rows, target: Target, writing: LogWriting, origin: Origin) -> 
         now = table[TIMESTAMP].fill_null(target.now())
         table = table.set_column(table.schema.get_field_index(TIMESTAMP), TIMESTAMP, now)
     # A group has one topic and source, so rows that share them are brought together, unless that reorders a key.
-    kinds = _codes(table, (TOPIC, SOURCE))
+    kinds = row_codes(table, [name for name in (TOPIC, SOURCE) if name in table.column_names])
     gather = int(np.count_nonzero(np.diff(kinds))) > _FEW_RUNS
     if writing.partition_field:
         keys = table[PARTITION].combine_chunks().dictionary_encode()
@@ -70,12 +70,3 @@ def _md5() -> "Statement":
     from airflow_provider_sls.engine.shaping.expressions.duck import Statement
 
     return Statement(f"SELECT ('0x' || left(md5(value), {_HASH_BITS // 4}))::INTEGER FROM input")
-
-
-def _codes(table: pa.Table, names: tuple[str, ...]) -> np.ndarray:
-    """A number for each row, the same where these columns are."""
-    codes = np.zeros(len(table), np.int64)
-    for name in filter(table.column_names.__contains__, names):
-        coded = pc.dictionary_encode(table[name].combine_chunks(), null_encoding="encode")
-        codes = codes * len(coded.dictionary) + coded.indices.to_numpy()
-    return codes

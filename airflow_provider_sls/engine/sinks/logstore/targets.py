@@ -9,7 +9,8 @@ from airflow_provider_sls.engine.sinks.logstore.spec import LogstoreSink
 from airflow_provider_sls.engine.sources.stream import SHORTEST_RETENTION
 from airflow_provider_sls.errors import ConfigError, ServiceError
 from airflow_provider_sls.services.streams import Description
-from airflow_provider_sls.services.tls import TlsClient, Topic
+from airflow_provider_sls.services.tls import Topic
+from airflow_provider_sls.services.tls_client import TlsClient
 from airflow_provider_sls.services.writing import LogstoreWriter, SequencedClient, TopicWriter, Writer
 from airflow_provider_sls.stopping import Stop
 
@@ -32,7 +33,7 @@ class Target:
             self.description = writer.stream.describe()
         except ServiceError as error:
             # A key may be allowed to write and nothing else.
-            if error.code not in ("Unauthorized", "AccessDenied") or "denied" not in str(error).lower():
+            if not error.denied:
                 raise
 
     @property

@@ -101,8 +101,8 @@ class Conformer:
             column = rows.data[name]
             if column.type == pa.string() and pa.types.is_integer(types[name].arrow):
                 changed = pc.not_equal(convert(column, types[name].arrow).values.cast(pa.string()), column)
-                bad = np.flatnonzero(changed.fill_null(False).to_numpy())
-                found += [rows.faults(bad, name, column, f"it would change as a {types[name].name}")] * bool(len(bad))
+                if len(bad := np.flatnonzero(changed.fill_null(False).to_numpy())):
+                    found.append(rows.faults(bad, name, column, f"it would change as a {types[name].name}"))
         dirty += found
         return rows.without(found)
 
@@ -115,8 +115,8 @@ class Conformer:
             lengths = pc.binary_length(column).fill_null(0).to_numpy()
             if 3 * lengths.max() + len(name) > MAX_PARTITION_BYTES:
                 escaped = pc.count_substring_regex(column, r"[[:cntrl:][:punct:]]").fill_null(0).to_numpy()
-                bad = np.flatnonzero(lengths + 2 * escaped + len(name.encode()) > MAX_PARTITION_BYTES)
-                found += [rows.faults(bad, name, column, "it is too long to name a partition")] * bool(len(bad))
+                if len(bad := np.flatnonzero(lengths + 2 * escaped + len(name.encode()) > MAX_PARTITION_BYTES)):
+                    found.append(rows.faults(bad, name, column, "it is too long to name a partition"))
         dirty += found
         return rows.without(found)
 

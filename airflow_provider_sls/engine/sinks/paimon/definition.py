@@ -26,7 +26,7 @@ _MERGE_ON_READ = "deletion-vectors.merge-on-read"
 def create(table: LakeTable, layout: Layout, rows: Rows) -> None:
     """Create the table for some rows, of which only the columns and keys count."""
     fields = {field.name: field for field in rows.data.schema if not pa.types.is_null(field.type)}
-    partition_keys = [*(rows.partition_keys or layout.partition_keys.get(table.name, ())), *layout.time_keys]
+    partition_keys = layout.partitioning(table.name, rows.partition_keys)
     # As in Flink CDC, and because Paimon needs it, the key includes the partition.
     primary_keys = list(dict.fromkeys([*rows.primary_keys, *partition_keys])) if rows.primary_keys else []
     for key in [key for key in (*partition_keys, *primary_keys) if key not in {*fields, *layout.time_keys}]:
@@ -59,10 +59,7 @@ def adopt(table: LakeTable, layout: Layout, rows: Rows | None) -> None:
     paimon = table.paimon
     _check_options(table.name, paimon.primary_keys, table.options)
     partition_keys = list(paimon.partition_keys)
-    asked = [
-        *((rows.partition_keys if rows is not None else ()) or layout.partition_keys.get(table.name, ())),
-        *layout.time_keys,
-    ]
+    asked = layout.partitioning(table.name, () if rows is None else rows.partition_keys)
     if asked and asked != partition_keys:
         raise TableError(
             f"{table.name} is partitioned by {', '.join(partition_keys) or 'nothing'}, not by {', '.join(asked)}. "

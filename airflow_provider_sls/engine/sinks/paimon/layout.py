@@ -30,6 +30,10 @@ class Layout:
     def time_keys(self) -> tuple[str, ...]:
         return TIME_KEYS.get(self.partition_by or "", ())
 
+    def partitioning(self, table: str, own: Sequence[str]) -> list[str]:
+        """A table's partition columns, given those that its transform names."""
+        return [*(own or self.partition_keys.get(table, ())), *self.time_keys]
+
 
 def check_options(options: Mapping[str, str]) -> None:
     """Paimon would store these unchecked, and the table could then never be written."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from airflow_provider_sls.engine.columns import DAY, HOUR
-from airflow_provider_sls.times import LAST_SECOND
+from airflow_provider_sls.times import END_OF_TIME
 
 ZONE_OPTION = "airflow-provider-sls.partition-zone"
 
@@ -17,7 +17,7 @@ _QUARTER = 900
 
 
 def time_partitions(seconds: pa.ChunkedArray, keys: list[str], zone: tzinfo) -> dict[str, pa.Array]:
-    quarters = pc.dictionary_encode(pa.array(np.clip(seconds.to_numpy(), 0, LAST_SECOND) // _QUARTER))
+    quarters = pc.dictionary_encode(pa.array(np.clip(seconds.to_numpy(), 0, END_OF_TIME) // _QUARTER))
     moments = [datetime.fromtimestamp(quarter * _QUARTER, zone) for quarter in quarters.dictionary.to_pylist()]
     return {
         key: pa.array([moment.strftime(_PATTERNS[key]) for moment in moments], pa.string()).take(quarters.indices)

@@ -8,7 +8,7 @@ _OPTIONS = {
     "bear": (None, "token", None),
     "dlf": ("dlf.access-key-id", "dlf.access-key-secret", "dlf.security-token"),
     "oss": ("fs.oss.accessKeyId", "fs.oss.accessKeySecret", "fs.oss.securityToken"),
-    "s3": ("s3.access-key", "s3.secret-key", "s3.session.token"),
+    **dict.fromkeys(("s3", "s3a", "s3n"), ("s3.access-key", "s3.secret-key", "s3.session.token")),
 }
 
 
@@ -24,7 +24,7 @@ def place_keys(settings: dict[str, str]) -> None:
         # Paimon spells it "bear".
         kind = settings["token.provider"] = "bear" if kind == "bearer" else kind
     else:
-        kind = settings["warehouse"].partition("://")[0].rstrip("an")
+        kind = settings["warehouse"].partition("://")[0]
     names = ("login", "password", "security_token")
     for key, name, option in zip(KEYS, names, _OPTIONS.get(kind, (None,) * 3), strict=True):
         if value := settings.pop(key, None):

@@ -5,7 +5,7 @@ grows with it. Only a start or stop that the user gives is looked up among the r
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from airflow_provider_sls.engine.ledger import ShardLedger, SourceLedger
@@ -97,8 +97,7 @@ class Bounds:
 
     def edge_at(self, number: int, offset: int) -> Edge:
         """Name an offset at which another consumer left off."""
-        if number not in self._seen:
-            raise ConfigError(f"An offset is given for partition {number}, which {self._topic} lacks. Remove it.")
+        self._check_given([number])
         if offset > (end := self._partition(number).watermarks()[1]):
             raise ConfigError(
                 f"{self._topic} partition {number} ends at offset {end}, so a run cannot start at {offset}. "
@@ -120,8 +119,11 @@ class Bounds:
                     f"The ledger has {self._topic} partition {shard.id} up to offset {reached}, but the topic was "
                     "deleted and made again, or has lost records. Set ledger_name to load it as a new source."
                 )
-        for number in self._limits.keys() - self._seen.keys():
-            raise ConfigError(f"An offset is given for partition {number}, which {self._topic} lacks. Remove it.")
+        self._check_given(self._limits)
+
+    def _check_given(self, numbers: Iterable[int]) -> None:
+        if unknown := set(numbers) - self._seen.keys():
+            raise ConfigError(f"An offset is given for partition {min(unknown)}, which {self._topic} lacks. Remove it.")
 
     def _newest(self) -> int:
         """The latest time in the ledger, which another worker's clock may have put ahead of ours."""

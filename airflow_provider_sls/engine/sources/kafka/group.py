@@ -1,8 +1,6 @@
 """A topic's offsets in a consumer group: to take over from, and to mirror the ledger to."""
 
 import logging
-import math
-import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from confluent_kafka import TopicPartition
@@ -11,6 +9,7 @@ from airflow_provider_sls.engine.jobs.group import ConsumerGroup
 from airflow_provider_sls.engine.slices import Edge
 from airflow_provider_sls.engine.sources.kafka.bounds import Bounds
 from airflow_provider_sls.engine.sources.kafka.cluster import CALL_SECONDS, Cluster, checked
+from airflow_provider_sls.engine.sources.mirroring import Cadence
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.services.streams import Shard
 
@@ -41,7 +40,7 @@ class TopicGroup:
         self._topic = topic
         self._bounds = bounds
         self._given = given
-        self._mirrored_at = -math.inf
+        self._cadence = Cadence(self._options)
 
     def positions(self, shards: Sequence[Shard]) -> dict[int, Edge]:
         numbers = [shard.id for shard in shards]
@@ -52,11 +51,8 @@ class TopicGroup:
         return {number: self._bounds.edge_at(number, offset) for number, offset in offsets.items()}
 
     def mirror(self, shards: Sequence[Shard], loaded: Mapping[int, Edge], final: bool) -> None:
-        options = self._options
-        early = options.mirror == "periodic" and time.monotonic() < self._mirrored_at + options.interval
-        if options.mirror == "off" or (early and not final) or not loaded:
+        if not loaded or not self._cadence.due(final):
             return
-        self._mirrored_at = time.monotonic()
         stored = committed(self._cluster, self._topic, loaded, retry=False)
         ahead = [
             TopicPartition(self._topic, number, int(edge.cursor))

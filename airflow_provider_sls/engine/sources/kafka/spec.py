@@ -7,9 +7,8 @@ from typing import Any
 
 from airflow_provider_sls.engine.jobs.formats import JsonFormat, MessageFormat
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
-from airflow_provider_sls.engine.jobs.options import Tuning
+from airflow_provider_sls.engine.jobs.options import Tuning, compile_pattern
 from airflow_provider_sls.engine.sources.base import Source
-from airflow_provider_sls.engine.sources.choice import compile_pattern
 from airflow_provider_sls.engine.sources.kafka.properties import translate
 from airflow_provider_sls.engine.window import Start
 from airflow_provider_sls.errors import ConfigError

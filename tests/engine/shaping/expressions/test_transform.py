@@ -15,7 +15,11 @@ MIXED = pa.table({"kind": ["num", "num", "word", None, "num"], "x": ["5", "oops"
 
 
 def fates(result):
-    return result.kept.to_pylist(), result.dirty["row"].to_pylist(), result.filtered
+    return (
+        result.kept.to_pylist(),
+        result.dirty["row"].to_pylist(),
+        result.columns.num_rows - len(result.kept) - len(result.dirty),
+    )
 
 
 def test_the_guides_example():
@@ -250,3 +254,9 @@ def test_duckdb_can_read_no_file_and_stays_that_way(tmp_path):
         connect().execute("SELECT * FROM read_text(?)", [str(tmp_path / "file.txt")])
     with pytest.raises(duckdb.InvalidInputException, match="locked"):
         connect().execute("SET autoload_known_extensions = true")
+
+
+@pytest.mark.parametrize("zone", ["gmt+8", " +08:00 ", "utc+08", "Asia/Shanghai"])
+def test_a_zone_is_spelt_as_for_a_window(zone):
+    result = Transform("FROM_UNIXTIME(t) AS clock", zone=zone).apply(pa.table({"t": [0]}))
+    assert result.rows["clock"].to_pylist() == ["1970-01-01 08:00:00"]
