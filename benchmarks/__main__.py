@@ -1,29 +1,21 @@
-"""`make bench` runs the suite `main`; `make bench ARGS="shapes sizes"` runs others."""
+"""`make bench` runs the suite `main`; `make bench ARGS="shapes paths"` runs others."""
 
 import argparse
 import platform
-from importlib import import_module
 from pathlib import Path
 
-from benchmarks import loads
+from benchmarks import commits, copy, kafka, loads, paths, start
 
 SUITES = {
     "main": loads.main,
     "shaping": loads.shaping,
     "shapes": loads.shapes,
-    "sizes": loads.sizes,
-    "start": loads.start_up,
-    "copy": lambda logs: _pairs("copy", logs // 4),
-    "kafka": lambda logs: _pairs("kafka", logs // 4),
-    "commits": lambda logs: import_module("benchmarks.commits").suite(10_000),
+    "paths": paths.suite,
+    "start": start.suite,
+    "copy": copy.suite,
+    "kafka": kafka.suite,
+    "commits": commits.suite,
 }
-
-
-def _pairs(module: str, count: int):
-    yield "Case", "Ours, thousands per CPU second", "Theirs", "Ratio"
-    for case, ours, theirs in import_module(f"benchmarks.{module}").suite(count):
-        yield case, f"{ours / 1e3:,.0f}", f"{theirs / 1e3:,.0f}", f"{ours / theirs:.1f}x"
-
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -39,6 +31,6 @@ if __name__ == "__main__":
     for name in arguments.suites:
         print(f"\n## {name}\n")
         for number, row in enumerate(SUITES[name](arguments.logs)):
-            print("|", " | ".join(map(str, row)), "|", flush=True)
+            print("|", " | ".join(row), "|", flush=True)
             if number == 0:
                 print("|---" * len(row) + "|")

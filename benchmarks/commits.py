@@ -3,7 +3,6 @@
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,11 +23,12 @@ from airflow_provider_sls.engine.window import WindowRequest
 from airflow_provider_sls.services.account import Account
 from airflow_provider_sls.stopping import Stop
 from airflow_provider_sls.testing import LocalLogService
+from benchmarks.measure import Table
 
 TABLE, SHARDS, RUNS = "bench.history", 4, 5
 
 
-def suite(commits: int) -> Iterator[tuple[str, ...]]:
+def suite(logs: int, commits: int = 10_000) -> Table:
     """Time whole runs of one log, before and after `commits` commits. The local service's CPU time is included."""
     with LocalLogService() as service, tempfile.TemporaryDirectory() as warehouse:
         start = int(time.time()) - commits - 1000

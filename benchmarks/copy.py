@@ -9,28 +9,21 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import product, scripts
-from benchmarks.measure import measure
+from benchmarks.measure import PAIRED, Table, measure, paired
 from benchmarks.server import LOGSTORE, PROJECT, TARGET, Served, serving
 
 
-def suite(logs: int) -> list[tuple[str, float, float]]:
-    """Each case, with our logs per CPU second and the rival's."""
-    with serving("access", logs) as served:
+def suite(logs: int) -> Table:
+    yield PAIRED
+    with serving("access", logs // 4) as served:
 
-        def ours(**sink: str) -> float:
-            return measure(partial(_job, **sink), served).rate
+        def ours(**fields: str) -> float:
+            return measure(partial(product.cli, sink=product.target(served, "sls") | fields), served, 3).rate
 
         put_logs = measure(_put_logs, served).rate
-        return [
-            ("unchanged, against copy_data", ours(), _copy_data_rate(served)),
-            ("re-encoded, against a put_logs script", ours(topicField="protocol"), put_logs),
-            ("partitioned, against a put_logs script", ours(partitionField="__source__"), put_logs),
-        ]
-
-
-def _job(served: Served, start: int, stop: int, folder: Path, **sink: str) -> Callable[[], int]:
-    target = {"type": "sls", **product.account(served), "project": PROJECT, "logstore": TARGET}
-    return product.cli(served, start, stop, folder, sink=target | sink)
+        yield paired("unchanged, against copy_data", ours(), _copy_data_rate(served))
+        yield paired("re-encoded, against a put_logs script", ours(topicField="protocol"), put_logs)
+        yield paired("partitioned, against a put_logs script", ours(partitionField="__source__"), put_logs)
 
 
 def _copy_data_rate(served: Served) -> float:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks.server import LOGSTORE, PROJECT, Served
 
@@ -22,11 +23,19 @@ def script_reading(served: Served, start: int, stop: int, warehouse: Path) -> Ca
     return lambda: sum(map(len, _tables(served, start, stop, True)))
 
 
+def pull_alone(served: Served, start: int, stop: int, warehouse: Path) -> Callable[[], int]:
+    """The script's requests."""
+    return lambda: sum(page.get_log_count() for page in _sls_replies(served, start, stop))
+
+
 def write_alone(served: Served, start: int, stop: int, warehouse: Path, key: str | None = None) -> Callable[[], int]:
     """pypaimon's write and commit of rows that are already in Arrow, in batches of 50,000."""
     import pyarrow as pa
 
-    rows = pa.concat_tables(_tables(served, start, stop, False))
+    from benchmarks import product
+
+    batches = product.read(served, start, stop, warehouse, metadata=False)
+    rows = pa.concat_tables((pa.Table.from_batches([batch]) for batch in batches), promote_options="default")
     tables = [rows.slice(at, 50_000).combine_chunks() for at in range(0, len(rows), 50_000)]
     return lambda: _write(tables, warehouse, key)
 
@@ -35,7 +44,7 @@ def keyed_write_alone(served: Served, start: int, stop: int, warehouse: Path) ->
     return write_alone(served, start, stop, warehouse, "request_id")
 
 
-def sls_client(served: Served):
+def sls_client(served: Served) -> Any:
     from airflow_provider_sls.testing.sdk import log_client
 
     return log_client(served.endpoint, accessKeyId=served.key_id, accessKey=served.secret)
@@ -52,11 +61,14 @@ def _tables(served: Served, start: int, stop: int, metadata: bool) -> Iterator:
         yield pa.Table.from_pylist(logs, schema)
 
 
-def _sls_pages(served: Served, start: int, stop: int) -> Iterator[list[dict]]:
+def _sls_replies(served: Served, start: int, stop: int) -> Iterator[Any]:
     client = sls_client(served)
     for shard in client.list_shards(PROJECT, LOGSTORE).get_shards_info():
-        for page in client.pull_log(PROJECT, LOGSTORE, shard["shardID"], start, stop):
-            yield page.get_flatten_logs_json()
+        yield from client.pull_log(PROJECT, LOGSTORE, shard["shardID"], start, stop)
+
+
+def _sls_pages(served: Served, start: int, stop: int) -> Iterator[list[dict]]:
+    return (page.get_flatten_logs_json() for page in _sls_replies(served, start, stop))
 
 
 def _tls_pages(served: Served, start: int, stop: int) -> Iterator[list[dict]]:

@@ -1,4 +1,4 @@
-"""The local service in a process of its own, so that its work is not counted."""
+"""The local service, or Kafka's mock, in a process of its own, so that its work is not counted."""
 
 import itertools
 import multiprocessing
@@ -6,8 +6,9 @@ import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
+from typing import Any
 
 PROJECT, LOGSTORE, TARGET = "bench", "logs", "copy"
 WARM_UP_LOGS = 2000
@@ -16,24 +17,34 @@ WARM_UP_LOGS = 2000
 @dataclass(frozen=True)
 class Served:
     service: str
+    # A kind of log, or a format of messages.
+    shape: str
     endpoint: str
-    key_id: str
-    secret: str
-    region: str
-    topic_id: str
-    keys: list[str]
-    hours: int
     logs: int
     # A few logs lie in the hour before `start`, for warming up.
     start: int
     stop: int
+    key_id: str = ""
+    secret: str = ""
+    region: str = ""
+    topic_id: str = ""
+    target_topic_id: str = ""
+    keys: list[str] = field(default_factory=list)
+    hours: int = 1
+    kafka_topics: list[str] = field(default_factory=list)
+
+    def topics(self, start: int) -> list[str]:
+        """The Kafka topics that stand for a window."""
+        return self.kafka_topics[:1] if start < self.start else self.kafka_topics[1:]
 
 
 @contextmanager
-def serving(shape: str, logs: int, service: str = "sls") -> Iterator[Served]:
+def serving(shape: str, logs: int, service: str = "sls", replay: bool = False) -> Iterator[Served]:
+    """With `replay`, a page that is asked for again costs the server next to nothing."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(shape, logs, service, theirs))
+    serve, arguments = (_serve_kafka, ()) if service == "kafka" else (_serve_logs, (service, replay))
+    process = context.Process(target=serve, args=(theirs, shape, logs, *arguments))
     process.start()
     theirs.close()
     try:
@@ -43,7 +54,7 @@ def serving(shape: str, logs: int, service: str = "sls") -> Iterator[Served]:
         process.join()
 
 
-def _serve(name: str, count: int, kind: str, pipe: Connection) -> None:
+def _serve_logs(pipe: Connection, name: str, count: int, kind: str, replay: bool) -> None:
     # Imported here, so that a script's own start-up is all that is timed of it.
     from airflow_provider_sls.testing import LocalLogService, messages
     from benchmarks.shapes import SHAPES
@@ -58,9 +69,15 @@ def _serve(name: str, count: int, kind: str, pipe: Connection) -> None:
         timed = [(log, start + number % 3600 - dice.randrange(shape.hours) * 3600, None) for log in logs]
         groups.append(messages.encode(kind, timed, "nginx", f"10.0.0.{number % 8}", {"__hostname__": "web"}))
 
-    with LocalLogService() as service:
+    service = LocalLogService()
+    if replay:
+        _remember_pages(service)
+    with service:
         service.latency = shape.latency
-        service.create_logstore(PROJECT, TARGET)
+        targets = service.create_logstore(PROJECT, TARGET), service.create_topic(TARGET, PROJECT)
+        for target in targets:
+            # Checked and acknowledged, but not kept: each copy would take gigabytes.
+            target.append = lambda *_: None
         if kind == "sls":
             stream = service.create_logstore(PROJECT, LOGSTORE, shards=shape.shards)
         else:
@@ -69,8 +86,40 @@ def _serve(name: str, count: int, kind: str, pipe: Connection) -> None:
             stream.put_raw(group, at=start - 1)
         for number, group in zip(range(total), itertools.cycle(groups)):
             stream.put_raw(group, at=start + 3600 * number / total)
-        account = (service.endpoint, service.access_key_id, service.access_key_secret, service.region)
-        pipe.send(
-            Served(kind, *account, stream.topic_id, list(keys), shape.hours, total * shape.group, start, start + 3600)
-        )
+        served = Served(kind, name, service.endpoint, total * shape.group, start, start + 3600)
+        served = replace(served, key_id=service.access_key_id, secret=service.access_key_secret, region=service.region)
+        served = replace(served, topic_id=stream.topic_id, target_topic_id=targets[1].topic_id)
+        pipe.send(replace(served, keys=list(keys), hours=shape.hours))
         pipe.recv()
+
+
+def _remember_pages(service: Any) -> None:
+    answer, pages = service._answer, {}
+
+    def remembered(method: str, target: str, headers: dict[str, str], body: bytes) -> Any:
+        if "type=log" not in target:
+            return answer(method, target, headers, body)
+        key = target, headers.get("accept-encoding")
+        return pages.get(key) or pages.setdefault(key, answer(method, target, headers, body))
+
+    service._answer = remembered
+
+
+def _serve_kafka(pipe: Connection, case: str, count: int) -> None:
+    from confluent_kafka import Producer
+
+    from benchmarks.messages import DISTINCT, PARTITIONS, messages
+
+    # The mock cluster keeps 5 MB of a partition, so the messages are compressed, and longer runs take more topics.
+    settings = {"compression.type": "zstd", "linger.ms": 200, "queue.buffering.max.messages": DISTINCT}
+    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, **settings})
+    timed = messages(case, count)
+    topics = {"warm": messages(case, WARM_UP_LOGS)}
+    topics |= {f"events-{first}": itertools.islice(timed, DISTINCT) for first in range(0, count, DISTINCT)}
+    for topic, values in topics.items():
+        for number, value in enumerate(values):
+            producer.produce(topic, value, partition=number % PARTITIONS)
+        producer.flush()
+    (broker,) = producer.list_topics().brokers.values()
+    pipe.send(Served("kafka", case, f"{broker.host}:{broker.port}", count, 0, 0, kafka_topics=list(topics)))
+    pipe.recv()

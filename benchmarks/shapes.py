@@ -1,8 +1,10 @@
 """Kinds of logs."""
 
+import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 from airflow_provider_sls.testing.samples import access_logs
 
@@ -53,6 +55,17 @@ def _chinese(dice: random.Random) -> Log:
     return {f"字段{number}": "".join(dice.choices(_HANZI, k=2 + 2 * number)) for number in range(12)}
 
 
+def _long(dice: random.Random) -> Log:
+    at = dice.randrange(len(_text()) - 100_000)
+    return _access(dice) | {"body": _text()[at : at + 100_000]}
+
+
+@cache
+def _text() -> str:
+    """Forty times what the compressor can see, so that two cuts of it seldom help each other."""
+    return " ".join(random.Random(0).choices(_WORDS, k=3_000_000))
+
+
 _WORDS = [f"{random.Random(number).getrandbits(4 * (3 + number % 6)):x}" for number in range(3000)]
 _HANZI = [chr(0x4E00 + 7 * number) for number in range(1500)]
 _ACCESS = Shape(_access)
@@ -66,9 +79,8 @@ SHAPES = {
     "shuffled": Shape(_shuffled),
     "sparse": Shape(_sparse),
     "chinese": Shape(_chinese),
-    "100KB-values": Shape(
-        lambda dice: _access(dice) | {"body": " ".join(dice.choices(_WORDS, k=15_000))}, 1000, 0.005, group=4
-    ),
+    "100KB-values": Shape(_long, share=0.005, group=4),
+    "json-field": Shape(lambda dice: {"content": json.dumps(_access(dice), ensure_ascii=False)}),
     "some-dirt": Shape(lambda dice: _access(dice) | ({"user_id": "-"} if dice.random() < 0.001 else {})),
     "1-log-groups": replace(_ACCESS, group=1),
     "256-shards": replace(_ACCESS, shards=256),

@@ -15,6 +15,7 @@ from airflow_provider_sls.cli.doctor import doctor
 from airflow_provider_sls.cli.run import run
 from airflow_provider_sls.cli.serve import serve
 from airflow_provider_sls.cli.status import status
+from airflow_provider_sls.collecting import collecting_seldom
 from airflow_provider_sls.errors import ConfigError, SlsProviderError
 
 # Typer's tracebacks can show local variables, secrets among them.
@@ -40,11 +41,11 @@ app.command()(serve)
 def main() -> None:
     # Nothing here multiplies matrices, and NumPy's idle BLAS threads burn CPU at start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A short run is mostly imports, whose objects the collector would walk again and again, and once more at exit.
-    gc.set_threshold(200_000)
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     try:
-        app()
+        # A short run is mostly imports, whose objects the collector would walk again and again, and once more at exit.
+        with collecting_seldom():
+            app()
     except (SlsProviderError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, ConfigError) else 1)

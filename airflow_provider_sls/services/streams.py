@@ -47,6 +47,8 @@ class Pulled:
     groups: int
     next: Cursor
     done: bool
+    # If not, `groups` may be too high, but is still zero only for an empty page.
+    exact: bool = True
 
 
 class Stream(Protocol):

@@ -104,7 +104,8 @@ class Topic:
         if page.groups:
             if not self._overshot(shard, cursor, page.next, end):
                 return page
-            return Pulled(page.data[: _group_starts(page.data, self.name)[-1]], page.groups - 1, end, done=True)
+            starts = _group_starts(page.data, self.name)
+            return Pulled(page.data[: starts[-1]], len(starts) - 1, end, done=True)
         # Either this is `end` in another spelling, or logs remain that the service is not serving yet.
         goal, reached = self.cursor_time(shard, end), self.cursor_time(shard, page.next)
         if reached >= goal:
@@ -147,13 +148,14 @@ class Topic:
         def receive(response: BaseHTTPResponse) -> Pulled:
             headers = response.headers
             try:
-                # The count may be of groups or of logs, so only zero tells anything.
-                size = int(headers["x-tls-bodyrawsize"]) if int(headers["x-tls-count"]) else 0
+                # The count may be of groups or of logs.
+                groups = min(int(headers["x-tls-count"]), count)
+                size = int(headers["x-tls-bodyrawsize"]) if groups else 0
                 following = headers["x-tls-cursor"] or cursor
             except (KeyError, ValueError) as error:
                 raise CorruptPageError(f"{label} has a missing or unreadable header: {error}.") from None
             data = read_page(response, size, self._compression, admit, label)
-            return Pulled(data, len(_group_starts(data, label)), following, done=following == end)
+            return Pulled(data, groups if size else 0, following, done=following == end, exact=False)
 
         body: dict[str, Any] = {"Cursor": cursor, "LogGroupCount": count, "Compression": self._compression}
         body |= {} if end is None else {"EndCursor": end}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from airflow_provider_sls.engine.doctor.points import Point, Trial, UntriedError, attempt, examine, expect
 from airflow_provider_sls.engine.jobs.job import SourceSpec
 from airflow_provider_sls.engine.jobs.options import Tuning
-from airflow_provider_sls.engine.sources.base import Page, Source
+from airflow_provider_sls.engine.sources.base import Source
 from airflow_provider_sls.engine.sources.stream import StreamSource
 from airflow_provider_sls.services.streams import Cursor, Pulled, Shard
 from airflow_provider_sls.stopping import Stop
@@ -82,7 +82,7 @@ class _StreamExam:
                 if start != end and (page := self._pull(shard.id, start, end, SAMPLE_GROUPS)).next != start:
                     self._sample = (shard.id, start, page)
                     decode = self._source.decoders((), ())()
-                    count = sum(part.count for part in decode(Page(page.data, page.groups, page.data.size, start, 0)))
+                    count = sum(part.count for part in decode(self._source.page(page, start)))
                     return f"{count:,} logs from shard {shard.id}"
         raise UntriedError("it holds no logs")
 
@@ -105,7 +105,9 @@ class _StreamExam:
         if one.next == page.next:
             raise UntriedError("the sample is one log group")
         bounded = self._pull(shard, start, one.next, SAMPLE_GROUPS)
-        expect(bounded.groups == one.groups, "It returned logs beyond the end cursor, which would be loaded twice.")
+        expect(
+            bounded.data.size == one.data.size, "It returned logs beyond the end cursor, which would be loaded twice."
+        )
 
     def _repeats(self) -> None:
         shard, start, page = self._sampled()

@@ -125,14 +125,19 @@ class StreamSource:
 
         return make
 
+    def page(self, pulled: Pulled, cursor: Cursor, left: int = 0) -> Page:
+        from airflow_provider_sls.engine.formats.loggroups.groups import count_groups
+
+        groups = pulled.groups if pulled.exact else count_groups(pulled.data)
+        return Page(pulled.data, groups, pulled.data.size, cursor, left)
+
     def sample(self, shard: int, start: Place, groups: int, metadata: Collection[str]) -> Iterator[list[pa.Table]]:
         """Decoded pages of at most `groups` groups, from a place to the shard's end."""
         cursor, end = self.stream.cursor(shard, start), Edge(self.now() + 1, self.stream.cursor(shard, "end"))
         pager, decode = Pager(self.stream, groups, self._stop), self.decoders((), metadata)()
         while cursor != end.cursor:
             pulled = pager.pull(shard, cursor, end, lambda size: None)
-            page = Page(pulled.data, pulled.groups, pulled.data.size, cursor, 0)
-            yield [part.data for records in decode(page) for part in records.parts]
+            yield [part.data for records in decode(self.page(pulled, cursor)) for part in records.parts]
             cursor = end.cursor if pulled.done else pulled.next
 
     def open(self, gap: Gap, pace: Pace) -> Opened | None:
@@ -222,7 +227,7 @@ class StreamSource:
             if isinstance(end, int) and pulled.groups:
                 left = pulled.data.size * (end - int(pulled.next)) / max(int(pulled.next) - int(cursor), 1)
             if pulled.groups or pulled.data.size:
-                yield Page(pulled.data, pulled.groups, pulled.data.size, cursor, max(int(left), 0))
+                yield self.page(pulled, cursor, max(int(left), 0))
             if pulled.done or pulled.next == stop.cursor:
                 return
             cursor = pulled.next

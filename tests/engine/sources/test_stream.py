@@ -24,7 +24,7 @@ def test_no_log_that_expires_between_two_calls_is_passed_over(either):  # noqa: 
         service.faults.on(None, lambda: service.clock.advance(95), after=nth)
         (source,) = world.source().connect(tuning, Stop())
         try:
-            read = sum(map(len, batches(source, WindowRequest(T0, T0 + 200), (), tuning, Stop())))
+            read = sum(map(len, batches(source, WindowRequest(T0, T0 + 200), tuning, Stop(), ())))
             assert read == 20, f"at call {nth}"
         except ExpiredError:
             failures += 1

@@ -105,7 +105,8 @@ def _is_valid(offsets: np.ndarray, data: np.ndarray, lead_in: np.ndarray) -> boo
             return False
         at = CHUNK
     while at <= end:
-        if not continues_utf8(data, at):
+        # Most columns are ASCII even where some are not.
+        if not (is_ascii(data, at - 3, CHUNK) & is_ascii(data, at, CHUNK)) and not continues_utf8(data, at):
             return False
         at += CHUNK
     nth = 0

@@ -6,11 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airflow_provider_sls.engine.formats.kernels.compiler import INT, PAGE, kernel
-from airflow_provider_sls.engine.formats.kernels.memory import size
-from airflow_provider_sls.engine.formats.loggroups import wire
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS
-from airflow_provider_sls.engine.formats.loggroups.groups import Group
+from airflow_provider_sls.engine.formats.loggroups.groups import Group, listed
 from airflow_provider_sls.engine.sinks.logstore.targets import Target
 
 
@@ -35,20 +32,8 @@ class Parcel(NamedTuple):
         group = self.group
         if self.target.dialect is not SLS:
             return group.listed, b""
-        end = _end_of_logs(np.frombuffer(group.data, np.uint8), len(group.rows))
+        end = group.logs_size
         return (group.data[:end], bytes(group.data[end:])) if end else (group.data, None)
-
-
-@kernel(PAGE, INT)
-def _end_of_logs(group: np.ndarray, count: int) -> int:
-    """Where a group's logs end, or zero if another field comes before one of them."""
-    at = 0
-    while count > 0:
-        tag, _, at = wire.quick_field(group, at, size(group))
-        if tag != wire.LOG:
-            return 0
-        count -= 1
-    return at
 
 
 class Batch:
@@ -87,11 +72,7 @@ class Batch:
 
     def page(self) -> bytes:
         """Its logs as a LogGroupList."""
-        frame, length = bytearray(b"\n"), self.size
-        while length > 0x7F:
-            frame.append(length & 0x7F | 0x80)
-            length >>= 7
-        return bytes([*frame, length]) + self.body() if self.target.dialect is SLS else self.body()
+        return listed(self.body()) if self.target.dialect is SLS else self.body()
 
     def position(self, log: int) -> str:
         part = bisect_right(self._firsts, log) - 1

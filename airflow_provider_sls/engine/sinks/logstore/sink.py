@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from airflow_provider_sls.engine.columns import METADATA
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
-from airflow_provider_sls.engine.formats.loggroups.groups import split
+from airflow_provider_sls.engine.formats.loggroups.groups import join, split
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.ledger import Entry, Ledger
 from airflow_provider_sls.engine.reading import Process
@@ -131,11 +131,18 @@ class Copier:
 
     def _forward(self, piece: Slice, pages: Iterator[Page]) -> Iterator[Packed]:
         targets = [self._target(name) for name in self._shaper.targets(self._shaper.table_id or ())]
+        max_bytes, max_logs = min(each.max_bytes for each in targets), min(each.max_logs for each in targets)
         first = 1
         for page in pages:
-            groups = [group for group in split(self._dialect, page.data, page.count) if group.rows]
+            data, positions = page.data, None
+            # Such a page may be all tiny groups, which would each cost a turn of Python from here on.
+            if page.size <= max_bytes:
+                data, positions = join(self._dialect, data, page.count, max_logs)
+            announced = page.count if data is page.data else None
+            groups = [group for group in split(self._dialect, data, announced) if group.rows]
             count = groups[-1].rows.stop if groups else 0
-            origin = self._origin(piece)._replace(numbers=range(first, first + count))
+            numbers = range(first, first + count) if positions is None else first + positions
+            origin = self._origin(piece)._replace(numbers=numbers)
             yield Packed(count, [Parcel(target, None, group, origin) for target in targets for group in groups])
             first += count
 

@@ -7,6 +7,7 @@ so files are few and large while memory stays flat.
 import uuid
 from collections import defaultdict
 from contextlib import suppress
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -19,12 +20,13 @@ from pypaimon.utils.file_store_path_factory import canonical_data_file_path
 from pypaimon.write.commit_message import CommitMessage
 
 from airflow_provider_sls.engine.sinks.paimon.spool import open_data_file
-from airflow_provider_sls.engine.tables import align, group_rows, weight
+from airflow_provider_sls.engine.tables import align, compacted, partitioned, weight
 
 MAX_OPEN_FILES = 64
 # An open file keeps about a kilobyte in memory for each column of each row group.
 MAX_OPEN_CHUNKS = 40_000
 ROW_GROUP_BYTES = 16 << 20
+SHORT_CHUNK_ROWS = 1000
 # Columns of mostly distinct values give up their dictionary early, which is both quicker and smaller.
 DICTIONARY_BYTES = 128 << 10
 
@@ -51,30 +53,31 @@ class ParquetFiles:
         self._table = table
         self._schema = schema
         self._waiting: dict[tuple, list[pa.Table]] = defaultdict(list)
-        self._sizes: dict[tuple, int] = defaultdict(int)
+        self._sizes: dict[tuple, float] = defaultdict(float)
+        # Partitions wait in slices of the same batches, so memory is surely free only once none waits.
+        self.held = 0
         self._open: dict[tuple, _File] = {}
         self._finished: dict[tuple, list[DataFileMeta]] = defaultdict(list)
 
-    @property
-    def held(self) -> int:
-        return sum(self._sizes.values())
-
     def write(self, data: pa.Table) -> None:
         """Take rows whose columns are among the table's."""
-        groups = list(group_rows(data, self._table.partition_keys)) if self._table.partition_keys else [((), None)]
-        if len(groups) > 1:
-            # Arrow would otherwise join the chunks again for every partition.
-            data = data.combine_chunks()
-        for partition, rows in groups:
-            part = data if rows is None else data.take(rows)
+        size = weight(data)
+        for partition, part in partitioned(data, self._table.partition_keys):
             self._waiting[partition].append(part)
-            self._sizes[partition] += weight(part)
+            self._sizes[partition] += size * len(part) / len(data)
             if self._sizes[partition] >= ROW_GROUP_BYTES:
                 self._flush(partition)
+        self.held = self.held + size if self._waiting else 0
 
     def relieve(self) -> None:
-        """Free memory by writing the largest partition's rows."""
-        self._flush(max(self._sizes, key=self._sizes.__getitem__))
+        """Free most of the memory. The smallest partitions wait on, so that stray late logs make few files."""
+        *smaller, _ = sorted(self._waiting, key=self._sizes.__getitem__)
+        totals = accumulate(self._sizes[partition] for partition in smaller)
+        kept = {partition for partition, total in zip(smaller, totals, strict=True) if total <= self.held / 4}
+        for partition in sorted(self._waiting.keys() - kept, key=lambda partition: partition not in self._open):
+            self._flush(partition)
+        self._waiting |= {partition: [compacted(self._waiting[partition])] for partition in kept}
+        self.held = sum(weight(part) for (part,) in self._waiting.values())
 
     def finish(self) -> list[CommitMessage]:
         for partition in [*self._open, *self._waiting]:
@@ -82,7 +85,7 @@ class ParquetFiles:
                 self._flush(partition)
             if partition in self._open:
                 self._close(partition)
-        finished, self._finished = self._finished, defaultdict(list)
+        finished, self._finished, self.held = self._finished, defaultdict(list), 0
         return [CommitMessage(partition, 0, files) for partition, files in finished.items()]
 
     def abort(self) -> None:
@@ -98,7 +101,9 @@ class ParquetFiles:
         # Taken out and put back, so that the first entry is the one longest unused.
         file = self._open.pop(partition, None) or _File(self._table, self._schema, partition)
         self._open[partition] = file
-        file.write(align(self._waiting.pop(partition), self._schema))
+        rows = align(self._waiting.pop(partition), self._schema)
+        # The writer pays for each chunk of each column.
+        file.write(rows.combine_chunks() if len(rows) < SHORT_CHUNK_ROWS * rows.column(0).num_chunks else rows)
         if file.size >= self._table.options.target_file_size(False):
             self._close(partition)
         while len(self._open) > MAX_OPEN_FILES or sum(each.chunks for each in self._open.values()) > MAX_OPEN_CHUNKS:

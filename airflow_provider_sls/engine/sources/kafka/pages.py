@@ -24,7 +24,7 @@ class Batch:
 
     def __init__(self, messages: list[Message]) -> None:
         self.messages = messages
-        self.values = _values(messages)
+        self.values = pa.array(list(map(Message.value, messages)), pa.binary())
         first, last = offset_of(messages[0]), offset_of(messages[-1])
         dense = last - first + 1 == len(messages)
         self.offsets = np.arange(first, last + 1) if dense else self._numbers(map(Message.offset, messages))
@@ -70,14 +70,6 @@ class Batch:
         return np.fromiter(numbers, np.int64, len(self.messages))
 
 
-def _values(messages: list[Message]) -> pa.Array:
-    """One allocation, where Arrow's builder would grow its buffer many times. A tombstone becomes a blank message."""
-    ends = np.zeros(len(messages) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, messages), np.int64, len(messages)), out=ends[1:])
-    data = b"".join(filter(None, map(Message.value, messages)))
-    return pa.Array.from_buffers(pa.large_binary(), len(messages), [None, pa.py_buffer(ends), pa.py_buffer(data)])
-
-
 # Flink's names, then ours, which leave `offset` and `timestamp` to the messages' own fields.
 _COLUMNS: dict[str, tuple[pa.DataType, Callable[[Batch], pa.Array]]] = {
     "topic": (pa.string(), Batch.topic),
@@ -111,7 +103,7 @@ def decoder(
         batch: Batch = page.data
         given = pa.table({name: _COLUMNS[name][1](batch) for name in metadata}) if metadata else None
         keys = batch.keys() if key else None
-        # Freed before the slow part, so that the garbage collector has fewer objects to visit.
+        # Freed before the slow part, so that fewer are in memory at once.
         batch.messages.clear()
         return messages.decode(batch.values, keys, given)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
+from airflow_provider_sls.collecting import collecting_seldom
 from airflow_provider_sls.engine.slices import Replan
 from airflow_provider_sls.engine.sources.kafka.cluster import Cluster
 
@@ -37,7 +38,8 @@ class Partition:
         """
         if start >= stop:
             return
-        with self._cluster.consumer() as consumer:
+        # The collector tracks each message, which would take a sixth of the time.
+        with collecting_seldom(), self._cluster.consumer() as consumer:
             consumer.assign([TopicPartition(self._topic, self._number, start)])
             try:
                 page: list[Message] = []

@@ -10,6 +10,7 @@ import pytest
 from airflow_provider_sls.engine.formats.keys import MAX_COLUMNS
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.jobs.shaping import Shaping
+from airflow_provider_sls.engine.shaping import batching
 from airflow_provider_sls.engine.sinks.paimon import parquet, staging
 from airflow_provider_sls.engine.sinks.paimon.layout import Layout
 from airflow_provider_sls.errors import ConfigError, CorruptPageError, DirtyDataError, TableError
@@ -233,6 +234,19 @@ def test_more_partitions_than_open_files(world, monkeypatch):
         world.store.put([{"id": f"{at}.{hour}"} for hour in range(9)], at=at, time=[T0 + h * HOUR for h in range(9)])
     world.load(T0, T0 + HOUR, layout=Layout("hour", "UTC"))
     world.assert_exact()
+
+
+def test_stray_late_logs_wait_through_full_budgets(world, monkeypatch):
+    monkeypatch.setattr(parquet, "MAX_OPEN_FILES", 2)
+    monkeypatch.setattr(Tuning, "row_memory", 400_000)
+    monkeypatch.setattr(batching, "MIN_BATCH_BYTES", 1)
+    times = [T0] * 200 + [T0 - hours * HOUR for hours in range(1, 5)]
+    for at in range(T0, T0 + 6):
+        logs = [{"id": f"{at}.{nth}", "pad": "x" * 2000 * (nth < 200)} for nth in range(len(times))]
+        world.store.put(logs, at=at, time=times, shard=0)
+    world.load(T0, T0 + HOUR, layout=Layout("hour", "UTC"), tuning=Tuning(page_size=1))
+    world.assert_exact()
+    assert len(data_files(world.warehouse, TABLE)) == 5
 
 
 @pytest.mark.parametrize("name", ["access", "a.b.c", "../x.t", "db./etc", "db.t$files", "db.", ""])
