@@ -9,7 +9,7 @@ from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks import product
 from benchmarks.measure import PAIRED, Table, measure, paired
-from benchmarks.messages import FORMATS, PARTITIONS, messages
+from benchmarks.messages import FORMATS, messages
 from benchmarks.server import Served, serving
 
 
@@ -21,10 +21,10 @@ def suite(logs: int) -> Table:
 
 
 def script(served: Served, start: int, stop: int, warehouse: Path) -> Callable[[], int]:
-    return lambda: _load(served.shape, served.endpoint, served.topics(start), warehouse)
+    return lambda: _load(served.shape, served.endpoint, served.topic(start), warehouse)
 
 
-def _load(case: str, brokers: str, topics: list[str], warehouse: Path) -> int:
+def _load(case: str, brokers: str, topic: str, warehouse: Path) -> int:
     """`json.loads`, `from_pylist` and pypaimon. It keeps no ledger, and an update only writes its new row."""
     import pyarrow as pa
     from pypaimon import CatalogFactory, Schema
@@ -37,18 +37,18 @@ def _load(case: str, brokers: str, topics: list[str], warehouse: Path) -> int:
     catalog.create_table("db.t", Schema.from_pyarrow_schema(schema, **keyed), False)
     builder = catalog.get_table("db.t").new_batch_write_builder()
     write, count = builder.new_write(), 0
-    for values in _consume(brokers, topics):
+    for values in _consume(brokers, topic):
         write.write_arrow(pa.Table.from_pylist(_rows(case, [json.loads(value) for value in values]), schema))
         count += len(values)
     builder.new_commit().commit(write.prepare_commit())
     return count
 
 
-def _consume(brokers: str, topics: list[str]) -> Iterator[list[Any]]:
+def _consume(brokers: str, topic: str) -> Iterator[list[Any]]:
     settings = {"enable.partition.eof": True, "fetch.queue.backoff.ms": 5, "enable.auto.commit": False}
     consumer = Consumer({"bootstrap.servers": brokers, "group.id": "script", **settings})
-    consumer.assign([TopicPartition(topic, number, 0) for topic in topics for number in range(PARTITIONS)])
-    unfinished = len(topics) * PARTITIONS
+    unfinished = len(consumer.list_topics(topic).topics[topic].partitions)
+    consumer.assign([TopicPartition(topic, number, 0) for number in range(unfinished)])
     while unfinished:
         polled = consumer.consume(10_000, 0.2)
         values = [message.value() for message in polled if not message.error()]

@@ -6,17 +6,22 @@ from collections.abc import Iterator
 from typing import Any
 
 FORMATS = ("json", "canal-json", "debezium-json")
-PARTITIONS = 4
-# But for their ids, messages repeat after this many. No topic has more.
-DISTINCT = 100_000
+# The mock cluster keeps 5 MB of a partition, so the messages are compressed, and longer runs take more partitions.
+PARTITION_MESSAGES = 25_000
+# But for their ids, messages repeat after this many, which is more than a row group or a compressor sees.
+DISTINCT = 200_000
 _ID = 987_654_321_987
 
 
 def messages(case: str, count: int) -> Iterator[bytes]:
-    """An update has the id of the message before it in its partition."""
+    """An update has the id of the message before it."""
     templates, place = (_template(case, number) for number in range(DISTINCT)), b"%d" % _ID
     for number, template in zip(range(count), itertools.cycle(templates)):
-        yield template.replace(place, b"%d" % (number - PARTITIONS * _updates(case, number)))
+        yield template.replace(place, b"%d" % (number - _updates(case, number)))
+
+
+def partitions(count: int) -> int:
+    return max(count // PARTITION_MESSAGES, 4)
 
 
 def _updates(case: str, number: int) -> bool:

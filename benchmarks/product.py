@@ -20,7 +20,7 @@ def job_file(
     """A job file keeps content columns only."""
     job: Block = {"sink": {"type": "paimon", "catalog.properties.warehouse": str(warehouse)}}
     if served.service == "kafka":
-        reading = {"properties.bootstrap.servers": served.endpoint, "topic": ";".join(served.topics(start))}
+        reading = {"properties.bootstrap.servers": served.endpoint, "topic": served.topic(start)}
         reading |= {"scan.startup.mode": "earliest-offset", "value.format": served.shape}
         job["route"] = [{"source-table": r"\.*", "sink-table": "db.t"}]
         job["transform"] = [] if served.shape == "json" else keyed("id")
@@ -68,7 +68,7 @@ def operator(served: Served, start: int, stop: int, warehouse: Path, **arguments
     if sink == "Paimon":
         arguments |= {"table": "db.t", "partition_by": "hour" if served.hours > 1 else None}
     if served.service == "kafka":
-        arguments |= {"topics": served.topics(start), "format": served.shape}
+        arguments |= {"topics": served.topic(start), "format": served.shape}
         arguments["transform"] = None if served.shape == "json" else operators.Transform(primary_keys="id")
     else:
         names = {"project": PROJECT, "logstore": LOGSTORE} if served.service == "sls" else {"topic_id": served.topic_id}

@@ -31,11 +31,10 @@ class Served:
     target_topic_id: str = ""
     keys: list[str] = field(default_factory=list)
     hours: int = 1
-    kafka_topics: list[str] = field(default_factory=list)
 
-    def topics(self, start: int) -> list[str]:
-        """The Kafka topics that stand for a window."""
-        return self.kafka_topics[:1] if start < self.start else self.kafka_topics[1:]
+    def topic(self, start: int) -> str:
+        """The Kafka topic that stands for a window."""
+        return "warm" if start < self.start else "events"
 
 
 @contextmanager
@@ -108,18 +107,18 @@ def _remember_pages(service: Any) -> None:
 def _serve_kafka(pipe: Connection, case: str, count: int) -> None:
     from confluent_kafka import Producer
 
-    from benchmarks.messages import DISTINCT, PARTITIONS, messages
+    from benchmarks.messages import PARTITION_MESSAGES, messages, partitions
+    from tests.support.broker import MockCluster
 
-    # The mock cluster keeps 5 MB of a partition, so the messages are compressed, and longer runs take more topics.
-    settings = {"compression.type": "zstd", "linger.ms": 200, "queue.buffering.max.messages": DISTINCT}
-    producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, **settings})
-    timed = messages(case, count)
-    topics = {"warm": messages(case, WARM_UP_LOGS)}
-    topics |= {f"events-{first}": itertools.islice(timed, DISTINCT) for first in range(0, count, DISTINCT)}
-    for topic, values in topics.items():
-        for number, value in enumerate(values):
-            producer.produce(topic, value, partition=number % PARTITIONS)
+    cluster = MockCluster()
+    settings = {"compression.type": "zstd", "linger.ms": 200, "log_level": 0}
+    producer = Producer({"bootstrap.servers": cluster.address, **settings})
+    for topic, total in (("warm", WARM_UP_LOGS), ("events", count)):
+        cluster.create_topic(topic, partitions(total))
+        for number, value in enumerate(messages(case, total)):
+            producer.produce(topic, value, partition=number * partitions(total) // total)
+            if number % PARTITION_MESSAGES == 0:
+                producer.flush()
         producer.flush()
-    (broker,) = producer.list_topics().brokers.values()
-    pipe.send(Served("kafka", case, f"{broker.host}:{broker.port}", count, 0, 0, kafka_topics=list(topics)))
+    pipe.send(Served("kafka", case, cluster.address, count, 0, 0))
     pipe.recv()

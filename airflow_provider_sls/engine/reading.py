@@ -64,7 +64,8 @@ class Reading(Generic[T]):
         progress.expect(self._gaps)
 
     def items(self) -> Generator[T, None, None]:
-        readers = [in_background(self._work) for _ in range(min(self._tuning.readers, len(self._gaps)))]
+        count = min(self._source.readers or self._tuning.readers, len(self._gaps))
+        readers = [in_background(self._work) for _ in range(count)]
         working = len(readers)
         try:
             while working:

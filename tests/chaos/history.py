@@ -22,9 +22,9 @@ STEPS = 7
 class History:
     """The seed fixes every step. Only the interleaving of racing processes is left to the machine."""
 
-    def __init__(self, seed, service, warehouse, producer, without=None):
+    def __init__(self, seed, service, warehouse, kafka, without=None):
         self.dice = dice = Random(seed)
-        self.source = dice.choice(SOURCES)(dice, service, warehouse, producer)
+        self.source = dice.choice(SOURCES)(dice, service, warehouse, kafka)
         self.target = dice.choice(TARGETS)(dice, self.source)
         self.told = [f"seed {seed}: {self.source} into {type(self.target).__name__}"]
         self._without = without

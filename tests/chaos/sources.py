@@ -5,8 +5,11 @@ from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+from confluent_kafka import KafkaError
+
 from airflow_provider_sls.engine.sources.kafka import cluster
 from airflow_provider_sls.engine.window import WindowRequest
+from tests.support.broker import FETCH, LIST_OFFSETS, METADATA
 from tests.support.kafka import PARTITIONS, KafkaWorld
 from tests.support.kafka import _corrected as corrected
 from tests.support.tls import CONTRARY, TlsWorld
@@ -14,11 +17,17 @@ from tests.support.world import T0, World, account_of
 
 SETTLE = 3
 PASSING_FAULTS = ("throttle", "server_error", "disconnect", "lost_reply", "cut_body")
+_MOVED = (KafkaError._TRANSPORT, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.LEADER_NOT_AVAILABLE)
+BROKER_FAULTS = {
+    FETCH: (*_MOVED, KafkaError.REQUEST_TIMED_OUT, KafkaError.KAFKA_STORAGE_ERROR),
+    LIST_OFFSETS: (*_MOVED, KafkaError.OFFSET_NOT_AVAILABLE),
+    METADATA: (KafkaError._TRANSPORT, KafkaError.LEADER_NOT_AVAILABLE),
+}
 KEYS = 6
 
 
 class LogService:
-    def __init__(self, kind, dice, service, warehouse, producer):
+    def __init__(self, kind, dice, service, warehouse, kafka):
         self.kind, self.dice, self.service = kind, dice, service
         quirks = {name: value for name, value in CONTRARY.items() if dice.random() < 0.5}
         self.world = World(service, warehouse) if kind == "sls" else TlsWorld(service, warehouse, **quirks)
@@ -105,9 +114,11 @@ class LogService:
 
 
 class Kafka:
-    """The mock broker has no faults to offer, but producers date their messages as they like."""
+    """Brokers refuse, hang up and hand over partitions, and producers date their messages as they like."""
 
-    def __init__(self, dice, service, warehouse, producer):
+    def __init__(self, dice, service, warehouse, kafka):
+        self._brokers, producer = kafka
+        self._brokers.mend()
         self.dice, self.service, self.world = dice, service, KafkaWorld(producer, warehouse)
         self._wrong_dates = dice.random() < 0.5
         self._now = T0
@@ -120,6 +131,7 @@ class Kafka:
 
     def live(self):
         dice = self.dice
+        self.calm()
         for _ in range(dice.randint(2, 6)):
             self._now += dice.choice([0, 1, 30])
             key, logs = _new_logs(dice, self._ids, len(self._logs))
@@ -130,10 +142,17 @@ class Kafka:
         return "messages"
 
     def disturb(self):
-        return "no faults"
+        dice, brokers = self.dice, self._brokers
+        leaders = {dice.randrange(PARTITIONS): dice.randint(1, brokers.brokers) for _ in range(dice.randint(0, 1))}
+        for partition, broker in leaders.items():
+            brokers.move_leader(self.world.topic, partition, broker)
+        faults = {request: dice.choices(codes, k=dice.choice([0, 0, 1, 3])) for request, codes in BROKER_FAULTS.items()}
+        for request, codes in faults.items():
+            brokers.fail(request, codes)
+        return f"leaders {leaders}, faults {faults}"
 
     def calm(self):
-        pass
+        self._brokers.mend()
 
     def with_expiring_token(self, spec):
         return spec

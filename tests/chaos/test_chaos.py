@@ -11,8 +11,8 @@ _FIRST, _, _LAST = os.environ.get("CHAOS_SEEDS", "0-15").partition("-")
 
 
 @pytest.mark.parametrize("seed", range(int(_FIRST), int(_LAST or _FIRST) + 1))
-def test_no_history_loses_or_doubles_a_log(seed, log_service, paimon_warehouse, kafka_producer):
-    history = History(seed, log_service, paimon_warehouse, kafka_producer)
+def test_no_history_loses_or_doubles_a_log(seed, log_service, paimon_warehouse, kafka_cluster):
+    history = History(seed, log_service, paimon_warehouse, kafka_cluster)
     try:
         history.play()
     finally:
@@ -20,11 +20,11 @@ def test_no_history_loses_or_doubles_a_log(seed, log_service, paimon_warehouse, 
 
 
 @pytest.mark.parametrize(("without", "harm"), [("overlap-test", "doubled"), ("put-if-absent", "lost")])
-def test_the_campaign_notices_a_missing_guard(without, harm, tmp_path, kafka_producer):
+def test_the_campaign_notices_a_missing_guard(without, harm, tmp_path, kafka_cluster):
     for seed in range(60):
         with LocalLogService() as service:
             try:
-                History(seed, service, tmp_path / str(seed), kafka_producer, without).play()
+                History(seed, service, tmp_path / str(seed), kafka_cluster, without).play()
             except AssertionError as error:
                 if str(error).startswith(harm):
                     return

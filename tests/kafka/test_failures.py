@@ -4,15 +4,17 @@ import socket
 from dataclasses import replace
 
 import pytest
+from confluent_kafka import KafkaError
 
 from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.jobs.shaping import Schema, Shaping
 from airflow_provider_sls.engine.result import Result
 from airflow_provider_sls.engine.run import run
-from airflow_provider_sls.engine.sources.kafka import cluster
+from airflow_provider_sls.engine.sources.kafka import cluster, partition
 from airflow_provider_sls.engine.sources.kafka.spec import KafkaSource
 from airflow_provider_sls.errors import ServiceError
-from tests.support.kafka import SMALL_STEPS
+from tests.support.broker import FETCH
+from tests.support.kafka import SMALL_STEPS, mock_only
 from tests.support.processes import Runner, race
 
 
@@ -46,6 +48,25 @@ def test_racing_runs_load_each_message_once(kafka):
     assert [type(result) for result in results] == [Result] * 3
     assert sum(result.counts["rows"] for result in results) == len(sent)
     assert kafka.ids() == sent
+
+
+@mock_only
+@pytest.mark.parametrize("code", sorted(partition._HARMLESS - {KafkaError._TIMED_OUT}), ids=str)
+def test_a_fetch_that_fails_for_a_moment_loses_nothing(kafka, kafka_cluster, code):
+    sent = kafka.put(5) + kafka.put(5)
+    kafka_cluster.fail(FETCH, [0, code, 0, code])
+    job = kafka.job(tuning=Tuning(page_size=3, commit_mb=0.0001))
+    run(replace(job, source=replace(job.source, properties={**job.source.properties, "fetch.error.backoff.ms": 5})))
+    kafka_cluster.mend()
+    assert kafka.ids() == sent
+
+
+@mock_only
+def test_a_fetch_that_is_not_allowed_fails_the_run(kafka, kafka_cluster):
+    kafka.put(5)
+    kafka_cluster.fail(FETCH, [KafkaError.TOPIC_AUTHORIZATION_FAILED])
+    with pytest.raises(ServiceError, match="Grant Describe and Read"):
+        kafka.load()
 
 
 def test_a_broker_that_does_not_answer_is_named_without_the_secret(kafka, monkeypatch, capfd):

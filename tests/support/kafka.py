@@ -22,6 +22,7 @@ from airflow_provider_sls.engine.sinks.paimon.spec import PaimonSink
 from airflow_provider_sls.engine.sources.kafka import cluster
 from airflow_provider_sls.engine.sources.kafka.spec import KafkaSource
 from airflow_provider_sls.engine.window import WindowRequest
+from tests.support.broker import MockCluster
 from tests.support.lake import column_types, content, read_table
 
 REAL_BROKERS = os.environ.get("KAFKA_TEST_BROKERS")
@@ -34,10 +35,13 @@ mock_only = pytest.mark.skipif(bool(REAL_BROKERS), reason="steers the mock clust
 
 
 @pytest.fixture(scope="session")
-def kafka_producer():
-    """The mock cluster lives as long as this producer."""
-    where = {"bootstrap.servers": REAL_BROKERS} if REAL_BROKERS else {"test.mock.num.brokers": 1}
-    return Producer({**where, "log_level": 0, "linger.ms": 1})
+def kafka_cluster():
+    return MockCluster()
+
+
+@pytest.fixture(scope="session")
+def kafka_producer(kafka_cluster):
+    return Producer({"bootstrap.servers": REAL_BROKERS or kafka_cluster.address, "log_level": 0, "linger.ms": 1})
 
 
 @pytest.fixture

@@ -91,6 +91,10 @@ class Source(Protocol):
     def metadata(self) -> pa.Schema:
         """The metadata columns that it can give."""
 
+    @property
+    def readers(self) -> int | None:
+        """Set if each reader has a fixed share of the memory budget, and so does not call `hold`: how many fit."""
+
     def sequence(self, piece: Slice) -> int:
         """In a keyed table the row with the greater sequence wins, and then the one at the later position."""
 

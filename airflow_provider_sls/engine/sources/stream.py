@@ -35,6 +35,7 @@ class Overtaken(Replan):
 
 class StreamSource:
     metadata = LOG_METADATA.append(pa.field(ORIGIN, pa.string()))
+    readers = None
 
     def __init__(
         self,

@@ -1,5 +1,6 @@
 """JSON values as spans of one buffer, taken apart a level at a time."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,6 +14,23 @@ from airflow_provider_sls.engine.formats.messages import gather, scan
 from airflow_provider_sls.engine.formats.messages.scan import END, KEY, KIND, OWNER, START, TOKEN
 
 _RECENT_KEYS = 1 << 14
+
+
+class _Room(threading.local):
+    """Where a thread's scans write. It fits the worst case, of which little is ever touched.
+
+    In Arrow's pool the untouched part would be handed on and used, until all of it was resident.
+    """
+
+    arrays = np.empty((2, 0), np.int32)
+
+    def take(self, length: int) -> np.ndarray:
+        if self.arrays.shape[1] < length:
+            self.arrays = np.empty((2, 2 * length), np.int32)
+        return self.arrays
+
+
+_room = _Room()
 
 
 class Cells(NamedTuple):
@@ -95,12 +113,12 @@ class Values:
 
     def _split(self, opener: int, shortest: int) -> "Members":
         room = (int((self.tokens[:, END] - self.tokens[:, START]).sum()) // shortest + 2) * TOKEN
-        # Little of this room is ever touched.
-        tokens, keys = scratch(room), scratch(room if opener == scan.BRACE else 0)
+        tokens, keys = _room.take(room)
         outcomes, state = np.empty(len(self), np.int32), np.zeros(scan.STATE, np.int32)
         recent = np.zeros(_RECENT_KEYS, np.int32)
         scan.scan(self.data, self.tokens.ravel(), opener, outcomes, state, tokens, keys, recent)
-        found = tokens[: state[scan.TOKENS]].reshape(-1, TOKEN)
+        found = scratch(state[scan.TOKENS]).reshape(-1, TOKEN)
+        found.ravel()[:] = tokens[: found.size]
         names = Values(self.data, keys[: state[scan.KEYS] * TOKEN].reshape(-1, TOKEN)).cells().text
         distinct = names.dictionary_encode()
         if len(distinct.dictionary) < len(names):

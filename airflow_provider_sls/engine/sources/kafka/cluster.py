@@ -18,6 +18,9 @@ T = TypeVar("T")
 
 CALL_SECONDS = 10
 _FETCH_BYTES = 1 << 20
+# A reader holds its client's queue and one more fetch, and a page as messages, as Arrow, as tokens and as columns.
+# With less than this its pages would be too small to be quick.
+_READER_BYTES = 32 << 20
 # Asking again would get the same answer.
 _FINAL = {
     KafkaError._AUTHENTICATION: "Check the SASL settings.",
@@ -47,11 +50,10 @@ class Cluster:
     def __init__(self, settings: Mapping[str, str], tuning: Tuning, stop: Stop) -> None:
         self.stop = stop
         self.patience = PATIENCE_SECONDS if tuning.max_retries is None else CALL_SECONDS * (tuning.max_retries + 1)
-        share = tuning.page_memory // tuning.readers
-        # A reader's share holds the client's queue and one more fetch, and a page as messages and as Arrow.
-        self.page_bytes = max(share // 3, _FETCH_BYTES)
-        self.prefetch_bytes = share // 5 + _FETCH_BYTES
-        self._queue = {"queued.max.messages.kbytes": share // 5 >> 10}
+        self.readers = min(tuning.readers, max(tuning.page_memory // _READER_BYTES, 1))
+        share = tuning.page_memory // self.readers
+        self.page_bytes = max(share // 6, _FETCH_BYTES)
+        self._queue = {"queued.max.messages.kbytes": share // 10 >> 10}
         self._settings = settings
         self._retries = tuning.max_retries
         self._idle: list[Consumer] = []

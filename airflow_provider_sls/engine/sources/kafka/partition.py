@@ -18,8 +18,15 @@ _WEIGHED = 32
 _OBJECT_BYTES = 200
 # A record dated further ahead than this says nothing about when it was written.
 _CLOCK_SKEW_SECONDS = 300
-# The client gets over these by itself. A reader needs no rights on its group.
-_HARMLESS = {KafkaError.GROUP_AUTHORIZATION_FAILED, KafkaError._TRANSPORT, KafkaError._TIMED_OUT}
+# After these the client asks again from the same offset. After some others it would pass over records.
+_HARMLESS = {
+    *(KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError.REQUEST_TIMED_OUT, KafkaError.NETWORK_EXCEPTION),
+    *(KafkaError.LEADER_NOT_AVAILABLE, KafkaError.NOT_LEADER_FOR_PARTITION, KafkaError.REPLICA_NOT_AVAILABLE),
+    *(KafkaError.FENCED_LEADER_EPOCH, KafkaError.UNKNOWN_LEADER_EPOCH, KafkaError.OFFSET_NOT_AVAILABLE),
+    *(KafkaError.BROKER_NOT_AVAILABLE, KafkaError.KAFKA_STORAGE_ERROR, KafkaError.UNKNOWN),
+    # A reader needs no rights on its group.
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+}
 
 
 class Partition:

@@ -51,6 +51,7 @@ class TopicSource:
         self._topic = topic
         self._siblings = siblings
         self._cluster = siblings.cluster
+        self.readers = self._cluster.readers
         # A message is far smaller than a log group, so the largest page size means "as many as fit".
         self._page_size = PAGE_MESSAGES if tuning.page_size == MAX_PAGE_GROUPS else tuning.page_size
         self._partition = partial(Partition, self._cluster, topic)
@@ -133,7 +134,6 @@ class TopicSource:
 
     def _open(self, partition: Partition, gap: Gap, whole: Range, pace: Pace) -> Opened:
         start, end = whole
-        pace.hold(self._cluster.prefetch_bytes + 2 * self._cluster.page_bytes)
         lists = partition.read(int(start.cursor), int(end.cursor), self._page_size)
         first = next(lists, None)
         stop = _cut(first, whole, pace.slice_bytes) if first else end
