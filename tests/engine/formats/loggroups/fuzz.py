@@ -10,6 +10,7 @@ import sys
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import numpy as np
+import pyarrow as pa
 
 from airflow_provider_sls.engine.formats.kernels.buffers import Strings
 from airflow_provider_sls.engine.formats.keys import KeyColumns
@@ -17,7 +18,7 @@ from airflow_provider_sls.engine.formats.loggroups import utf8
 from airflow_provider_sls.engine.formats.loggroups.decoder import Decoder
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
 from airflow_provider_sls.engine.formats.loggroups.encoder import encode
-from airflow_provider_sls.engine.formats.loggroups.groups import split
+from airflow_provider_sls.engine.formats.loggroups.groups import count_groups, join, split
 from airflow_provider_sls.errors import CorruptPageError
 from tests.support.loggroups import NOW, delimited, expected_rows, rows_of, unordered, varint
 
@@ -103,11 +104,17 @@ def prove_bounds_are_checked():
 
 
 def splits(dialect, page, expected):
+    groups = count_groups(pa.py_buffer(page))
     try:
-        found = sum(len(group.rows) for group in split(dialect, page))
+        found = sum(len(group.rows) for group in split(dialect, page, groups))
     except CorruptPageError:
         return expected is None
     return expected is None or found == len(expected)
+
+
+def joins(dialect, decoder, page, rows):
+    joined, positions = join(dialect, pa.py_buffer(page), count_groups(pa.py_buffer(page)), 100)
+    return unordered(rows_of(decoder.decode(joined))) == unordered(rows) and sorted(positions) == [*range(len(rows))]
 
 
 def main(count, seed=0):
@@ -133,6 +140,8 @@ def main(count, seed=0):
             )
             if unordered(rows_of(decoder.decode(copy))) != unordered(rows):
                 sys.exit(f"Input {nth} of seed {seed}, {dialect.name} {page!r}\nwas encoded as {copy!r}")
+        if rows and nth % 10 == 5 and not joins(dialect, decoder, page, rows):
+            sys.exit(f"Input {nth} of seed {seed}, {dialect.name} {page!r}\nchanged when its groups were joined")
     print(f"{count - refused} decoded, {refused} refused")
 
 
