@@ -23,7 +23,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.world", "tests.support.dags", "tests.support.jobs"]
+pytest_plugins = ["tests.support.world", "tests.support.dags", "tests.support.jobs", "tests.support.tls"]
 
 
 def pytest_unconfigure():

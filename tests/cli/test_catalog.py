@@ -6,12 +6,12 @@ from typer.testing import CliRunner
 from airflow_provider_sls.cli.main import app
 from airflow_provider_sls.cli.streams import VARIABLES
 from airflow_provider_sls.errors import ConfigError, ServiceError
-from tests.support.tls import either, job_file  # noqa: F401
+from tests.support.tls import job_file
 from tests.support.world import NOW
 
 
 @pytest.fixture
-def world(either, monkeypatch):  # noqa: F811
+def world(either, monkeypatch):
     for name in (*VARIABLES["sls"], *VARIABLES["tls"]):
         monkeypatch.delenv(name, raising=False)
     either.service.clock.freeze()

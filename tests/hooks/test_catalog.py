@@ -2,12 +2,11 @@ import pytest
 
 from airflow_provider_sls.engine.columns import METADATA
 from airflow_provider_sls.errors import ConfigError
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, NOW, T0
 
 
 @pytest.fixture
-def world(either):  # noqa: F811
+def world(either):
     return either
 
 

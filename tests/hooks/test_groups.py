@@ -3,12 +3,11 @@ import pytest
 from airflow_provider_sls.errors import NO_GROUP, ConfigError, ServiceError, SlsProviderError
 from airflow_provider_sls.hooks import SlsHook, TlsHook
 from airflow_provider_sls.services.groups import GroupSettings
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, NOW, T0
 
 
 @pytest.fixture
-def world(either):  # noqa: F811
+def world(either):
     either.service.clock.freeze()
     either.service.clock.set(NOW)
     return either

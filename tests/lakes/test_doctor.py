@@ -11,6 +11,7 @@ from airflow_provider_sls.cli.doctor import doctor
 from airflow_provider_sls.engine.doctor import service
 from airflow_provider_sls.engine.sinks.paimon.catalog import Lake
 from airflow_provider_sls.services.sls import Logstore
+from tests.support.tls import job_file
 from tests.support.world import NOW, T0
 
 app = typer.Typer()
@@ -35,20 +36,12 @@ def examine(*arguments):
     return by_status
 
 
-def job_file(world, tmp_path):
-    keys = {"accessId": world.service.access_key_id, "accessKey": world.service.access_key_secret}
-    source = {"type": "sls", "endpoint": world.service.endpoint, "project": "shop", "logstore": "access", **keys}
-    sink = {"type": "paimon"} | {f"catalog.properties.{key}": value for key, value in world.catalog.items()}
-    (tmp_path / "job.yaml").write_text(json.dumps({"source": source, "sink": sink}))
-    return tmp_path / "job.yaml"
-
-
 @pytest.mark.parametrize("kind", [None, "rest"])
-def test_a_sound_job_passes_every_point_and_leaves_no_trace(world, use_lake, tmp_path, kind):
+def test_a_sound_job_passes_every_point_and_leaves_no_trace(world, use_lake, kind):
     if kind:
         use_lake(kind)
     world.fill()
-    found = examine(job_file(world, tmp_path))
+    found = examine(job_file(world))
     assert (found["failed"], found["skipped"], len(found["ok"])) == ({}, {}, 17)
     assert Lake(world.catalog).catalog.list_databases() == []
     assert {action.removeprefix("Get").removeprefix("List") for action in world.service.requests} <= {
@@ -80,17 +73,17 @@ def test_a_tls_topic_passes(world, monkeypatch):
         ("rest", "checks_base", False, "stale"),
     ],
 )
-def test_a_flawed_lake_fails_and_is_left_clean(world, use_lake, tmp_path, kind, flaw, value, match):
+def test_a_flawed_lake_fails_and_is_left_clean(world, use_lake, kind, flaw, value, match):
     setattr(use_lake(kind), flaw, value)
-    (detail,) = examine(job_file(world, tmp_path))["failed"].values()
+    (detail,) = examine(job_file(world))["failed"].values()
     assert match in detail
     assert Lake(world.catalog).catalog.list_databases() == []
 
 
-def test_keys_that_may_not_read_fail_that_point_and_the_lake_is_still_tried(world, tmp_path):
+def test_keys_that_may_not_read_fail_that_point_and_the_lake_is_still_tried(world):
     world.fill()
     world.service.add_credentials(world.service.access_key_id, world.service.access_key_secret, deny=["PullLogs"])
-    found = examine(job_file(world, tmp_path))
+    found = examine(job_file(world))
     assert list(found["failed"]) == ["Its logs can be read and decoded"]
     assert "Racing commits land once each" in found["ok"]
 

@@ -6,7 +6,6 @@ from airflow_provider_sls.errors import ConfigError, SlsProviderError
 from airflow_provider_sls.operators import LagCheckOperator
 from tests.support.dags import execute
 from tests.support.sensing import address
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, HOUR, NOW, T0, TABLE
 
 
@@ -14,7 +13,7 @@ def check(world, **arguments):
     return execute(LagCheckOperator(task_id="check", **address(world), **arguments))
 
 
-def test_the_lag_of_a_ledger_and_of_a_group(either):  # noqa: F811
+def test_the_lag_of_a_ledger_and_of_a_group(either):
     world = either
     world.service.clock.freeze(NOW)
     world.put(T0, shard=0)

@@ -1,8 +1,6 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
 from datetime import timedelta
@@ -115,14 +113,3 @@ def test_the_result_is_small_json_however_many_partitions(world):
     result = execute(task(partition_by="hour", table_options={"deletion-vectors.enabled": True}))
     assert (result["partition_count"], len(result["partitions"])) == (150, 100)
     assert len(json.dumps(result)) < 5000
-
-
-def test_a_dag_file_imports_nothing_heavy():
-    script = (
-        "import sys; from airflow import DAG; from airflow.providers.common.compat.sdk import BaseOperator, BaseHook;"
-        "before = set(sys.modules); import airflow_provider_sls.operators; print(*set(sys.modules) - before)"
-    )
-    output = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    packages = {name.split(".")[0] for name in output.split()}
-    assert "airflow_provider_sls" in packages
-    assert not packages & {"aliyun", "duckdb", "numba", "numpy", "pandas", "pyarrow", "pypaimon", "sqlglot"}

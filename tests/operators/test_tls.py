@@ -7,7 +7,7 @@ import pytest
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.operators import ConsumerGroup, SlsToPaimonOperator, TlsToPaimonOperator
 from tests.support.dags import execute
-from tests.support.tls import TlsWorld, either  # noqa: F401
+from tests.support.tls import TlsWorld
 from tests.support.world import HOUR, T0, TABLE
 
 
@@ -46,7 +46,7 @@ def test_several_streams_by_pattern_and_by_list(world, service):
         load(**listed, **{pattern: "web-.*"})
 
 
-def test_the_group_is_templated_and_its_fallback_read_in_the_tasks_zone(either):  # noqa: F811
+def test_the_group_is_templated_and_its_fallback_read_in_the_tasks_zone(either):
     world = either
     world.fill()
     options = {

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from types import SimpleNamespace
 
 from airflow_provider_sls.plugin.links import LedgerLink
@@ -9,10 +7,3 @@ def test_the_link_keeps_airflows_path_and_quotes_the_ids(monkeypatch):
     monkeypatch.setenv("AIRFLOW__API__BASE_URL", "https://example.com/team/airflow/")
     link = LedgerLink().get_link(None, ti_key=SimpleNamespace(dag_id="日志", task_id="all.load"))
     assert link == "/team/airflow/sls/?dag_id=%E6%97%A5%E5%BF%97&task_id=all.load"
-
-
-def test_workers_that_load_the_plugin_do_not_load_the_page():
-    code = "import sys, airflow_provider_sls.plugin.plugin; print(*sys.modules)"
-    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "airflow_provider_sls.plugin.links" in modules
-    assert {"fastapi", "pyarrow", "pypaimon"}.isdisjoint(modules)

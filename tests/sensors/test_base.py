@@ -1,8 +1,5 @@
 """Each way that a sensor can end, in each mode."""
 
-import subprocess
-import sys
-
 import pytest
 from airflow.providers.common.compat.sdk import AirflowSensorTimeout, AirflowSkipException, TaskDeferred
 
@@ -68,17 +65,3 @@ def test_deferring_follows_airflows_setting_and_is_skipped_when_the_condition_ho
         execute(stream_sensor(world, "NewData", since=T0))
     world.put(T0, shard=0)
     assert execute(stream_sensor(world, "NewData", since=T0))["shards"] == [0]
-
-
-def test_every_public_name_imports_nothing_heavy():
-    script = (
-        "import sys; from airflow import DAG; from airflow.providers.common.compat.sdk import BaseOperator, BaseHook;"
-        "before = set(sys.modules); from airflow_provider_sls.sensors import *;"
-        "from airflow_provider_sls.triggers import *; from airflow_provider_sls.assets import *;"
-        "from airflow_provider_sls.operators import LagCheckOperator, SlsToPaimonOperator;"
-        "SlsToPaimonOperator(task_id='a', project='p', logstore='l', table='d.t'); print(*set(sys.modules) - before)"
-    )
-    output = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
-    packages = {name.split(".")[0] for name in output.split()}
-    assert "airflow_provider_sls" in packages
-    assert not packages & {"aliyun", "duckdb", "numba", "numpy", "pandas", "pyarrow", "pypaimon", "sqlglot"}

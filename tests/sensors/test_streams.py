@@ -6,7 +6,6 @@ from airflow.providers.common.compat.sdk import AirflowSensorTimeout
 
 from airflow_provider_sls.errors import ConfigError, ServiceError
 from tests.support.sensing import MODES, finish, stream_sensor
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import HOUR, NOW, T0, TABLE
 
 
@@ -24,7 +23,7 @@ def look(world, kind, context=None, **arguments):
     return answers[0]
 
 
-def test_lag_under_and_over_a_bound(either):  # noqa: F811
+def test_lag_under_and_over_a_bound(either):
     world, lag = either, partial(look, either, "ShardLag", consumer_group="g")
     world.service.clock.freeze(NOW)
     world.hook.create_consumer_group(*world.address, group="g")
@@ -41,12 +40,12 @@ def test_lag_under_and_over_a_bound(either):  # noqa: F811
     assert lag(max_lag=0)["lag"] == 0
 
 
-def test_the_lag_of_a_missing_group_is_an_error(either):  # noqa: F811
+def test_the_lag_of_a_missing_group_is_an_error(either):
     with pytest.raises(ServiceError, match="typo"):
         look(either, "ShardLag", consumer_group="typo", max_lag=60)
 
 
-def test_new_data_since_a_time(either):  # noqa: F811
+def test_new_data_since_a_time(either):
     world, new = either, partial(look, either, "NewData")
     world.put(T0, shard=1)
     assert new(since=T0)["shards"] == [1]
@@ -61,7 +60,7 @@ def test_a_log_that_arrives_during_a_look_is_not_taken_for_one_after_a_future_ti
     assert look(world, "NewData", since=NOW + HOUR) is None
 
 
-def test_new_data_since_a_group(either):  # noqa: F811
+def test_new_data_since_a_group(either):
     world, new = either, partial(look, either, "NewData", consumer_group="g")
     assert new() is None
     world.put(T0, shard=0)
@@ -73,7 +72,7 @@ def test_new_data_since_a_group(either):  # noqa: F811
     assert new()["shards"] == [1]
 
 
-def test_new_data_since_a_ledger_sees_new_shards_and_ignores_what_precedes_the_floor(either):  # noqa: F811
+def test_new_data_since_a_ledger_sees_new_shards_and_ignores_what_precedes_the_floor(either):
     world, new = either, partial(look, either, "NewData", table=TABLE)
     world.put(T0 - HOUR, shard=0)
     world.put(T0, shard=0)

@@ -68,5 +68,6 @@ def job_file(world, file="job.yaml", **keys):
     }
     lines = "".join(f"  {key}: '{value}'\n" for key, value in source.items() if value is not None)
     path = world.warehouse.parent / file
-    path.write_text(f"source:\n{lines}sink:\n  type: paimon\n  catalog.properties.warehouse: {world.warehouse}\n")
+    catalog = "".join(f"  catalog.properties.{key}: '{value}'\n" for key, value in world.catalog.items())
+    path.write_text(f"source:\n{lines}sink:\n  type: paimon\n{catalog}")
     return path

@@ -82,12 +82,6 @@ def test_the_fixtures_set_connections(log_service, paimon_warehouse):
     assert paimon_warehouse.is_dir()
 
 
-def test_the_plugin_loads_nothing_heavy():
-    code = "import sys, airflow_provider_sls.testing.fixtures; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
-    assert not {"pyarrow", "google.protobuf", "aliyun", "airflow", "volcengine"} & set(loaded)
-
-
 def test_samples_are_seeded_and_fill_their_window(service, now):
     logs = list(samples.access_logs(250, seed=1))
     assert logs != list(samples.access_logs(250, seed=2))

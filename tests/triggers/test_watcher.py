@@ -9,7 +9,6 @@ from airflow_provider_sls.assets import new_logs
 from airflow_provider_sls.errors import ConfigError
 from airflow_provider_sls.triggers import NewLogsTrigger
 from tests.support.sensing import rebuilt
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import NOW, T0
 
 airflow_3 = pytest.mark.skipif(not AIRFLOW_V_3_0_PLUS, reason="watchers need Airflow 3")
@@ -53,7 +52,7 @@ async def watching(world, store=None):
 
 
 @airflow_3
-def test_it_fires_once_for_new_logs_when_they_have_settled(either):  # noqa: F811
+def test_it_fires_once_for_new_logs_when_they_have_settled(either):
     world = either
     world.service.clock.freeze(NOW)
     world.put(T0)

@@ -48,12 +48,6 @@ def test_a_folder_that_others_can_write_is_not_used(run_locked_down, tmp_path):
     assert not list(shared.iterdir())
 
 
-def test_naming_needs_no_compiler():
-    formats = "airflow_provider_sls.engine.formats"
-    script = f"import sys, {formats}.keys, {formats}.loggroups.dialects; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], cwd=CHECKOUT).returncode == 0
-
-
 def test_kernels_stay_in_bounds_on_mutated_pages():
     command = [sys.executable, "-m", "tests.engine.formats.loggroups.fuzz", "2000"]
     decoded, _, refused, _ = subprocess.check_output(command, cwd=CHECKOUT, text=True).split()

@@ -47,7 +47,7 @@ def test_reserved_names_are_escaped(name):
     assert column_name(name.encode()) == f"content_{name}"
 
 
-@settings(derandomize=True, max_examples=600, deadline=None, database=None)
+@settings(max_examples=600)
 @given(st.lists(st.sampled_from(PIECES), max_size=5).map(b"".join), st.sampled_from([1, 1, 2, 10]))
 def test_every_name_leads_back_to_its_key(key, occurrence):
     name = column_name(key, occurrence)

@@ -15,7 +15,7 @@ from airflow_provider_sls.errors import ConfigError
 
 MISFIT = "<misfit>"
 LOCAL, INSTANT = pa.timestamp("ms"), pa.timestamp("ms", "UTC")
-quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+quick = settings(max_examples=60)
 
 
 def local(text):

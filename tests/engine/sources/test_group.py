@@ -13,12 +13,11 @@ from airflow_provider_sls.errors import ConfigError, ExpiredError
 from airflow_provider_sls.services.account import Account
 from airflow_provider_sls.testing.sdk import consumer_worker
 from airflow_provider_sls.testing.service import ACTIONS
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, HOUR, NOW, SMALL_STEPS, T0, World
 
 
 @pytest.fixture
-def world(either, monkeypatch):  # noqa: F811
+def world(either, monkeypatch):
     monkeypatch.setattr(module, "POLL_SECONDS", 0.02)
     either.service.clock.freeze()
     either.service.clock.set(NOW)

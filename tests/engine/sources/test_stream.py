@@ -7,11 +7,10 @@ from airflow_provider_sls.engine.scan import batches
 from airflow_provider_sls.engine.window import WindowRequest
 from airflow_provider_sls.errors import ExpiredError
 from airflow_provider_sls.stopping import Stop
-from tests.support.tls import either  # noqa: F401
 from tests.support.world import DAY, T0
 
 
-def test_no_log_that_expires_between_two_calls_is_passed_over(either):  # noqa: F811
+def test_no_log_that_expires_between_two_calls_is_passed_over(either):
     world, service, tuning = either, either.service, Tuning(page_size=3, readers=1)
     service.quirks.expired_cursor = "skip"
     service.clock.freeze()

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow as pa
 import pytest
 from aliyun.log.proto import LogGroupList
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from volcengine.tls import log_pb2
 
@@ -17,7 +17,7 @@ from airflow_provider_sls.errors import ConfigError, CorruptPageError
 from tests.support.loggroup_strategies import pages
 from tests.support.loggroups import NOW, delimited, expected_rows, group, log, pair, rows_of, varint
 
-quick = settings(derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=HealthCheck)
+quick = settings(max_examples=60)
 dialects = pytest.mark.parametrize("dialect", [SLS, TLS], ids=["sls", "tls"])
 
 

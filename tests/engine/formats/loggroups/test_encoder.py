@@ -3,7 +3,7 @@ import time
 import pyarrow as pa
 import pytest
 from aliyun.log.proto import LogGroup
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from volcengine.tls import log_pb2
 
@@ -56,7 +56,7 @@ def test_the_tls_sdk_reads_tls_groups():
 
 
 @pytest.mark.parametrize("dialect", [SLS, TLS], ids=["sls", "tls"])
-@settings(derandomize=True, max_examples=50, deadline=None, database=None, suppress_health_check=HealthCheck)
+@settings(max_examples=50)
 @given(st.data(), st.sampled_from([0, 3, 1000]), st.sampled_from([(), ("a#2", "a#3")]), st.integers(0, 2))
 def test_decoded_pages_come_back(dialect, data, limit, known, skipped):
     page = data.draw(pages(dialect))

@@ -1,6 +1,6 @@
 import pyarrow as pa
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from airflow_provider_sls.engine.formats.loggroups.dialects import SLS, TLS
@@ -11,7 +11,7 @@ from tests.support.loggroups import delimited, group, log, parse, time_of
 
 
 @pytest.mark.parametrize("dialect", [SLS, TLS], ids=["sls", "tls"])
-@settings(derandomize=True, max_examples=30, deadline=None, database=None, suppress_health_check=HealthCheck)
+@settings(max_examples=30)
 @given(st.data())
 def test_groups_are_what_protobuf_finds(dialect, data):
     page = data.draw(pages(dialect))

@@ -92,7 +92,7 @@ def test_text_on_request_is_the_source_text(how):
 LITERALS = ["null", "true", "7", "1.5", "1e999", '"x"', "[]", *(2**n + 1 for n in (52, 53, 63, 130))]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.lists(st.sampled_from(LITERALS), min_size=1, max_size=4)
     | st.lists(st.sampled_from([f'"{t}"' for t in TIMES][:9]), min_size=1, max_size=3)

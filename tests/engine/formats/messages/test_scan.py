@@ -29,7 +29,7 @@ def assert_same(row, document):
     } == expected
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=150)
+@settings(max_examples=150)
 @given(
     st.lists(st.dictionaries(TEXT, VALUES, max_size=4), min_size=1, max_size=3),
     st.booleans(),

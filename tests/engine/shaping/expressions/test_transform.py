@@ -147,7 +147,7 @@ CELLS = st.none() | st.sampled_from(["", "0", "1", "-3", "2147483647", "1.5", "x
 DIVIDE = Transform("CAST(a AS INT) / CAST(b AS INT) + 1 AS q, b", "a <> '1' AND (b = 'x' OR b >= 0)")
 
 
-@settings(derandomize=True, deadline=None, max_examples=25, database=None)
+@settings(max_examples=25)
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=8))
 def test_a_rows_fate_does_not_depend_on_its_batch(pairs):
     logs = pa.table(list(zip(*pairs, strict=True)), schema=pa.schema({"a": pa.string(), "b": pa.string()}))
