@@ -3,6 +3,7 @@
 import itertools
 import multiprocessing
 import random
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 PROJECT, LOGSTORE, TARGET = "bench", "logs", "copy"
 WARM_UP_LOGS = 2000
+_WRITE, _PAGE = r"^/PutLogs|/shards/(lb|route)", r".*type=log.*"
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,12 @@ def _serve_logs(pipe: Connection, name: str, count: int, kind: str, replay: bool
         groups.append(messages.encode(kind, timed, "nginx", f"10.0.0.{number % 8}", {"__hostname__": "web"}))
 
     service = LocalLogService()
-    if replay:
-        _remember_pages(service)
+    # Checking every write would take the server several times as long as the copy that is timed.
+    _repeat_replies(service, f"{_WRITE}|{_PAGE}" if replay else _WRITE)
     with service:
         service.latency = shape.latency
-        targets = service.create_logstore(PROJECT, TARGET), service.create_topic(TARGET, PROJECT)
-        for target in targets:
-            # Checked and acknowledged, but not kept: each copy would take gigabytes.
-            target.append = lambda *_: None
+        service.create_logstore(PROJECT, TARGET)
+        target = service.create_topic(TARGET, PROJECT)
         if kind == "sls":
             stream = service.create_logstore(PROJECT, LOGSTORE, shards=shape.shards)
         else:
@@ -87,19 +87,20 @@ def _serve_logs(pipe: Connection, name: str, count: int, kind: str, replay: bool
             stream.put_raw(group, at=start + 3600 * number / total)
         served = Served(kind, name, service.endpoint, total * shape.group, start, start + 3600)
         served = replace(served, key_id=service.access_key_id, secret=service.access_key_secret, region=service.region)
-        served = replace(served, topic_id=stream.topic_id, target_topic_id=targets[1].topic_id)
+        served = replace(served, topic_id=stream.topic_id, target_topic_id=target.topic_id)
         pipe.send(replace(served, keys=list(keys), hours=shape.hours))
         pipe.recv()
 
 
-def _remember_pages(service: Any) -> None:
-    answer, pages = service._answer, {}
+def _repeat_replies(service: Any, targets: str) -> None:
+    """Work out one reply for each match of `targets` in a URL, and give it again."""
+    answer, replies = service._answer, {}
 
     def remembered(method: str, target: str, headers: dict[str, str], body: bytes) -> Any:
-        if "type=log" not in target:
+        if not (match := re.search(targets, target)):
             return answer(method, target, headers, body)
-        key = target, headers.get("accept-encoding")
-        return pages.get(key) or pages.setdefault(key, answer(method, target, headers, body))
+        key = match[0], headers.get("accept-encoding")
+        return replies.get(key) or replies.setdefault(key, answer(method, target, headers, body))
 
     service._answer = remembered
 
