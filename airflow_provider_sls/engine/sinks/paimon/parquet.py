@@ -27,6 +27,8 @@ MAX_OPEN_FILES = 64
 MAX_OPEN_CHUNKS = 40_000
 ROW_GROUP_BYTES = 16 << 20
 SHORT_CHUNK_ROWS = 1000
+# Arrow's defaults.
+PAGE_BYTES, BATCH_ROWS = 1 << 20, 1024
 # Columns of mostly distinct values give up their dictionary early, which is both quicker and smaller.
 DICTIONARY_BYTES = 128 << 10
 
@@ -98,10 +100,10 @@ class ParquetFiles:
 
     def _flush(self, partition: tuple) -> None:
         del self._sizes[partition]
-        # Taken out and put back, so that the first entry is the one longest unused.
-        file = self._open.pop(partition, None) or _File(self._table, self._schema, partition)
-        self._open[partition] = file
         rows = align(self._waiting.pop(partition), self._schema)
+        # Taken out and put back, so that the first entry is the one longest unused.
+        file = self._open.pop(partition, None) or _File(self._table, self._schema, partition, rows.nbytes // len(rows))
+        self._open[partition] = file
         # The writer pays for each chunk of each column.
         file.write(rows.combine_chunks() if len(rows) < SHORT_CHUNK_ROWS * rows.column(0).num_chunks else rows)
         if file.size >= self._table.options.target_file_size(False):
@@ -115,7 +117,7 @@ class ParquetFiles:
 
 
 class _File:
-    def __init__(self, table: Any, schema: pa.Schema, partition: tuple) -> None:
+    def __init__(self, table: Any, schema: pa.Schema, partition: tuple, row_bytes: int) -> None:
         options = table.options
         self._table = table
         self._name = f"{options.data_file_prefix()}{uuid.uuid4()}-0.parquet"
@@ -130,6 +132,8 @@ class _File:
             compression=compression,
             compression_level=options.file_compression_zstd_level() if compression == "zstd" else None,
             dictionary_pagesize_limit=DICTIONARY_BYTES,
+            # Arrow ends a page or a dictionary only between batches, so long rows need short batches.
+            write_batch_size=min(PAGE_BYTES // (row_bytes + 1) + 1, BATCH_ROWS),
             # Bounds on free text cost a quarter of the write and rule out next to nothing.
             write_statistics=[field.name for field in schema if pa.types.is_primitive(field.type)],
         )

@@ -2,9 +2,11 @@
 
 import datetime
 import json
+import random
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from airflow_provider_sls.engine.formats.keys import MAX_COLUMNS
@@ -216,6 +218,15 @@ def test_one_file_to_a_partition_however_many_pages_and_shards(world, monkeypatc
     world.load(T0, T0 + HOUR, layout=Layout("hour", "UTC"), tuning=Tuning(page_size=3))
     world.assert_exact()
     assert len(data_files(world.warehouse, TABLE)) == 6
+
+
+def test_long_values_do_not_make_one_huge_page(world):
+    dice = random.Random(0)
+    world.store.put([{"body": dice.randbytes(50_000).hex()} for _ in range(100)], at=T0)
+    world.load(T0, T0 + 1)
+    (file,) = map(pq.read_metadata, world.warehouse.rglob("*.parquet"))
+    body = file.row_group(0).column(file.schema.names.index("body"))
+    assert body.data_page_offset - body.dictionary_page_offset < 1_000_000 < 4_000_000 < body.total_compressed_size
 
 
 def test_rows_count_against_the_memory_budget_with_all_their_bytes(world, monkeypatch):
