@@ -15,6 +15,9 @@ MAX_CHARACTERS = 4 << 20
 
 _STANDARD_TAG = "tag:yaml.org,2002:"
 _QUOTING = "Put a value in quotes if it starts with *, &, !, ` or a quote, or holds ': ' or ' #'."
+_BEFORE_VALUE = re.compile(r"^[ \xa0\u3000-]*(?:[\w.-]+:[ \xa0\u3000]*)?", re.MULTILINE)
+_SPACES = str.maketrans({"\xa0": " ", "\u3000": "  "})
+_WIDE_COLON = re.compile(r"^[ -]*+[\w.-]++\uff1a", re.MULTILINE | re.ASCII)
 
 
 class _Loader(yaml.SafeLoader):
@@ -26,6 +29,8 @@ class _Loader(yaml.SafeLoader):
 
 
 def parse_yaml(text: str, file: str, environment: Environment) -> Block:
+    # Web pages and Chinese input methods give spaces that YAML takes for letters.
+    text = _BEFORE_VALUE.sub(lambda match: match[0].translate(_SPACES), text)
     try:
         root = yaml.compose(text, _Loader)
     except yaml.MarkedYAMLError as error:
@@ -34,6 +39,9 @@ def parse_yaml(text: str, file: str, environment: Environment) -> Block:
         problem = re.sub(r"(alias|anchor|handle) '.*", r"\1", error.problem or "")
         if error.context_mark and error.context in ("while scanning a simple key", "while scanning a quoted scalar"):
             line = error.context_mark.line + 1
+        if wide := _WIDE_COLON.search(text):
+            line = text.count("\n", 0, wide.start()) + 1
+            raise ConfigError(f"{file}:{line}: This colon is full-width. Type an ASCII one, and a space.") from None
         raise ConfigError(f"{file}:{line}: This is not valid YAML: {problem}. Indent with spaces. {_QUOTING}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1

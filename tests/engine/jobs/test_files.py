@@ -23,7 +23,8 @@ MISTAKES = [
     (SOURCE + "  query: * | where a = 1\n" + SINK, 8, "in quotes"),
     (SOURCE + "  processor: !mine\n" + SINK, 8, "in quotes"),
     (SOURCE + "  query: ${nowhere}\n" + SINK, 8, "${nowhere} has no value"),
-    (SOURCE + "  query：x\n" + SINK, 8, "not valid YAML"),
+    (SOURCE + "  query：x\n" + SINK, 8, "full-width"),
+    (SOURCE + "  query x\n" + SINK, 8, "not valid YAML"),
     (SOURCE + "\tquery: x\n" + SINK, 8, "spaces"),
     (SOURCE.replace("shop", "shop.evil.example/") + SINK, 6, "not an SLS project name"),
     (SOURCE.replace("logstore: access", "logstore: ../x") + SINK, 7, "not an SLS logstore name"),
@@ -90,6 +91,8 @@ CLEAN = (
 )
 SAVED = {
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "from a web page": CLEAN.replace("  ", "\xa0\xa0").replace(": ", ":\xa0").replace("- ", "-\xa0"),
+    "full-width spaces": CLEAN.replace("  ", "\u3000").replace(": ", ":\u3000"),
     "comments": "# 访问日志\n" + CLEAN.replace("\n", "  # 注释：it's\n"),
     "case": CLEAN.replace("endpoint:", "endPoint:")
     .replace("logstore:", "logStore:")
