@@ -152,7 +152,8 @@ class Transport(ABC):
 
     def _error(self, call: Call, response: BaseHTTPResponse, credentials: Credentials) -> ServiceError:
         try:
-            body = dict(json.loads(response.read(1 << 16)))
+            # The second read raises if the body broke off. Without its code, throttling would pass for a refusal.
+            body = dict(json.loads(response.read(1 << 16) + response.read(1)))
         except (ValueError, TypeError):
             body = {}  # A proxy's own error page.
         refusals, status = self.refusals, response.status

@@ -10,6 +10,7 @@ import tenacity
 from airflow_provider_sls.errors import ConfigError, ExpiredError, ServiceError
 from airflow_provider_sls.hooks import PaimonHook, SlsHook
 from airflow_provider_sls.stopping import Stop
+from airflow_provider_sls.testing.quota import Quota
 from tests.support.world import DAY, HOUR, NOW, SMALL_STEPS, T0, TABLE
 
 
@@ -114,6 +115,15 @@ def test_a_two_minute_outage_is_outlasted(world, slept, fault):
     assert len(SlsHook().list_shards("shop", "access")) == 2
     assert 120 < sum(slept) < 135
     assert len(slept) < 60
+
+
+def test_a_refusal_whose_body_is_cut_off_is_not_judged_by_its_status(world, slept):
+    world.fill(stop=T0 + 1, shard=0)
+    world.store.quota = Quota(reads=0)
+    world.service.faults.add("cut_body", "PullLogs")
+    world.service.faults.on("PullLogs", lambda: setattr(world.store, "quota", None), after=1)
+    assert sum(map(len, SlsHook().read("shop", "access", T0, T0 + 1))) == 3
+    assert len(slept) == 1
 
 
 def test_a_lasting_outage_ends_with_the_services_error(world, slept):
