@@ -49,7 +49,9 @@ def scan(
             yield from reading.items()
         except Replan as reason:
             # What was yielded cannot be taken back.
-            raise ExpiredError(f"{source.key} was not read whole, because {reason}. Start later.") from None
+            raise ExpiredError(
+                f"{source.key} was not read whole, because {reason}. Read again, or start later."
+            ) from None
         ledger.record(replace(entry, slices=reading.slices))
 
 

@@ -1,16 +1,13 @@
-"""Random histories. `make chaos` plays 1,000; `make chaos SEEDS=17` plays one again, and `SEEDS=0-99` a range."""
-
-import os
+"""Random histories."""
 
 import pytest
 
 from airflow_provider_sls.testing import LocalLogService
 from tests.chaos.history import History
+from tests.chaos.seeds import SEEDS
 
-_FIRST, _, _LAST = os.environ.get("CHAOS_SEEDS", "0-15").partition("-")
 
-
-@pytest.mark.parametrize("seed", range(int(_FIRST), int(_LAST or _FIRST) + 1))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_no_history_loses_or_doubles_a_log(seed, log_service, paimon_warehouse, kafka_cluster):
     history = History(seed, log_service, paimon_warehouse, kafka_cluster)
     try:

@@ -165,6 +165,9 @@ class StreamSource:
         first = self._pull(gap, start.cursor, limit, pace)
         if self._was_skipped(shard, start, first, saved):
             raise self._overtaken(gap, self._oldest(gap))
+        # Recorded, a slice that runs backwards would have the next one read its logs again.
+        if not first.groups and self._precedes(shard, limit.cursor, start.cursor):
+            raise Replan(f"the service put the end of {gap.span} in shard {shard} before its start")
         stop, density = (limit, 0.0) if first.done else self._cut(gap, first, limit, pace)
         return Opened(self._slice(gap, stop), self._pages(gap, first, stop, density, pace), gap.beyond(stop))
 
@@ -178,11 +181,12 @@ class StreamSource:
         return self.stream.is_gone(shard, start.cursor)
 
     def _look_up(self, gap: Gap, time: int, oldest: bool = False) -> Cursor:
-        shard = gap.shard.id
+        cursor = self.stream.cursor(gap.shard.id, "begin" if oldest else time)
         # Opaque cursors cannot be compared, so ask whether the next range already holds logs from before `time`.
+        # This comes second, or a late write that appeared between the two calls would be in both ranges.
         if gap.after and isinstance(gap.after.cursor, str) and self._time_of(gap, gap.after.cursor) < time:
             return gap.after.cursor
-        return self.stream.cursor(shard, "begin" if oldest else time)
+        return cursor
 
     def _grid_edge(self, gap: Gap, start: Edge, grid: int) -> Edge:
         """The end of the grid's first cell that holds a log."""

@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from airflow_provider_sls.engine.jobs.options import Tuning
 from airflow_provider_sls.engine.spans import Span
 from airflow_provider_sls.errors import ExpiredError
 from tests.engine import test_exactly_once as once
@@ -144,5 +145,30 @@ def test_racing_runs_that_do_not_touch_disagree_on_a_late_write(world):
     world.load(T0, T0 + 95)
     later.wake()
     later.finish()
+    world.load(T0, T0 + 300)
+    world.assert_exact()
+
+
+@pytest.mark.parametrize("nth", range(2, 6))
+def test_a_late_write_that_appears_between_two_lookups_is_loaded_once(world, nth):
+    for at in (T0, T0 + 50, T0 + 50):
+        world.put(at, shard=0)
+    world.put(T0 + 50, shard=0, visible_at=NOW + 100)
+    world.service.faults.on("DescribeCursor", lambda: world.service.clock.advance(200), after=nth)
+    world.load(T0, T0 + 100, tuning=Tuning(page_size=1, commit_mb=0.001, readers=64))
+    world.service.clock.advance(200)
+    world.load(T0, T0 + 200)
+    world.assert_exact()
+
+
+def test_a_cursor_from_a_lagging_replica_does_not_move_a_shard_back(world):
+    clock, faults = world.service.clock, world.service.faults
+    world.put(T0 + 50, shard=0, visible_at=NOW + 100)
+    clock.advance(200)
+    world.load(T0, T0 + 100)
+    faults.on("DescribeCursor", lambda: clock.freeze(NOW))
+    faults.on("ConsumeLogs", lambda: clock.freeze(NOW + 200))
+    world.load(T0, T0 + 200, tuning=Tuning(readers=1))
+    clock.freeze(NOW + 200)
     world.load(T0, T0 + 300)
     world.assert_exact()
