@@ -102,7 +102,7 @@ def test_a_record_dated_2099_stalls_no_window(kafka):
 
 
 @mock_only
-@pytest.mark.parametrize("start", ["latest", T0])
+@pytest.mark.parametrize("start", ["latest", T0], ids=["latest", "a time"])
 def test_a_new_partition_is_read_whole(kafka, start):
     kafka.partitions = 2
     kafka.load(start)

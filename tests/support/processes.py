@@ -1,5 +1,6 @@
 """Real processes that run a job, and are killed or frozen at a chosen step of their writing."""
 
+import atexit
 import itertools
 import multiprocessing
 import os
@@ -39,6 +40,8 @@ class Runner:
         )
         self._process.start()
         outcome.close()
+        # One that a failed test left frozen would not heed SIGTERM, and pytest would never end.
+        atexit.register(self._process.kill)
 
     def finish(self, timeout=120):
         """Return the run's result or exception, or None if the process was killed."""
@@ -53,6 +56,7 @@ class Runner:
             self.kill()
 
     def kill(self):
+        atexit.unregister(self._process.kill)
         self._process.kill()
         self._process.join()
 
