@@ -69,6 +69,7 @@ class History:
         if head.ledger is None:
             self._pin(max(_number(head.snapshot), 1))
         head = self.commit([], update)
+        Snapshots(self._table).mend_hint()
         if MARKER not in self._table.options:
             Snapshots(self._table).prove(head.ledger_snapshot)
             self._table.set_option(MARKER, "true")

@@ -118,6 +118,11 @@ class Snapshots:
                 f"The catalog of {self._table.name}", "It took a commit on a stale snapshot. Use another catalog."
             )
 
+    def mend_hint(self) -> None:
+        """A writer that stood still can set LATEST back. Paimon's native writer fails once that id has expired."""
+        if not self._table.lake.managed:
+            self._hint(self._manager.read_latest_file())
+
     def remove_stray(self, number: int, ours: Callable[[Snapshot], bool]) -> None:
         """Remove a snapshot that was made under an expired id, and so is in no history."""
         snapshot = None if self._table.lake.managed else self.get(number)
@@ -160,7 +165,13 @@ class Snapshots:
         if self._highest() != snapshot.id:
             return Outcome.UNSURE
         self._store.replace(self._manager.latest_file, str(snapshot.id))
+        self._hint(str(snapshot.id))
         return Outcome.WON
+
+    def _hint(self, hinted: str) -> None:
+        while hinted != (highest := str(self._highest())):
+            self._store.replace(self._manager.latest_file, highest)
+            hinted = highest
 
     def _highest(self) -> int:
         numbers = (name.removeprefix("snapshot-") for name in self._store.names(self._manager.snapshot_dir))

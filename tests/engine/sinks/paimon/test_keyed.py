@@ -1,5 +1,7 @@
 """In a primary-key table the later log wins, whatever the order of loading."""
 
+import signal
+
 import pytest
 
 from airflow_provider_sls.engine.jobs.options import Tuning
@@ -7,8 +9,8 @@ from airflow_provider_sls.engine.jobs.shaping import Schema, Shaping, Transform
 from airflow_provider_sls.engine.result import Result
 from airflow_provider_sls.engine.sinks.paimon.layout import Layout
 from airflow_provider_sls.errors import TableError
-from tests.support.lake import create_table, foreign_commit, open_table
-from tests.support.processes import race
+from tests.support.lake import create_table, expire_snapshots, foreign_commit, open_table, snapshot_ids, table_directory
+from tests.support.processes import Runner, race
 from tests.support.world import SMALL_STEPS, T0, TABLE
 
 KEYED = Shaping(transforms=[Transform(primary_keys="k")])
@@ -109,3 +111,26 @@ def test_a_key_cannot_change(world):
     world.load(T0, T0 + 1)
     with pytest.raises(TableError, match="key cannot change"):
         world.load(T0, T0 + 2, shaping=KEYED)
+
+
+def test_a_frozen_writer_leaves_no_hint_at_an_expired_snapshot(world):
+    world.fill(stop=T0 + 180, k="a", shard=0)
+    zombie = Runner(world.job(T0, T0 + 60, shaping=KEYED), "before replace LATEST", 2, signal.SIGSTOP)
+    assert zombie.wait_frozen()
+    for stop in (120, 180):
+        world.load(T0, T0 + stop, shaping=KEYED)
+    expire_snapshots(world.warehouse, TABLE)
+    zombie.wake()
+    assert isinstance(zombie.finish(), Result)
+    hint = table_directory(world.warehouse, TABLE) / "snapshot/LATEST"
+    assert int(hint.read_text()) == snapshot_ids(world.warehouse, TABLE)[-1]
+
+
+def test_a_hint_at_an_expired_snapshot_is_mended(world):
+    world.fill(stop=T0 + 180, k="a", shard=0)
+    for stop in (60, 120):
+        world.load(T0, T0 + stop, shaping=KEYED)
+    expire_snapshots(world.warehouse, TABLE)
+    (table_directory(world.warehouse, TABLE) / "snapshot/LATEST").write_text("1")
+    world.load(T0, T0 + 180, shaping=KEYED)
+    assert latest(world) == expected(world)
