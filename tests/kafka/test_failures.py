@@ -42,6 +42,17 @@ def test_a_kill_between_two_tables_doubles_nothing(kafka):
     assert [kafka.ids("d.a"), kafka.ids("d.b")] == [list(range(0, 30, 2)), list(range(1, 30, 2))]
 
 
+def test_a_start_that_the_anchor_overrules_binds_no_other_table(kafka):
+    options = {"table": None, "shaping": Shaping(schema=Schema(table_id_fields="db,t"))}
+    kafka.send([{"id": 0, "db": "d", "t": "a"}], at=1000)
+    # Killed when the anchor has named offset 1 after the present, and the table has no rows yet.
+    assert Runner(kafka.job("earliest", **options), at="after put_if_absent snapshot-2", nth=1).finish() is None
+    kafka.send([{"id": 1, "db": "d", "t": "a"}], at=1001)
+    kafka.load(2000, 3000, **options)
+    kafka.load("earliest", **options)
+    assert kafka.ids("d.a") == [0, 1]
+
+
 def test_racing_runs_load_each_message_once(kafka):
     sent = kafka.put(20) + kafka.put(10, 2)
     results = race([kafka.job(tuning=tuning) for tuning in (SMALL_STEPS, SMALL_STEPS, Tuning())])

@@ -1,5 +1,6 @@
 """Mirroring to a consumer group, and taking over from one."""
 
+import signal
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -8,11 +9,13 @@ import pytest
 from aliyun.log.consumer import ConsumerProcessorBase, CursorPosition, LogHubConfig
 
 from airflow_provider_sls.engine.jobs.group import ConsumerGroup
+from airflow_provider_sls.engine.jobs.shaping import Schema, Shaping
 from airflow_provider_sls.engine.sources import group as module
 from airflow_provider_sls.errors import ConfigError, ExpiredError
 from airflow_provider_sls.services.account import Account
 from airflow_provider_sls.testing.sdk import consumer_worker
 from airflow_provider_sls.testing.service import ACTIONS
+from tests.support.processes import Runner
 from tests.support.world import DAY, HOUR, NOW, SMALL_STEPS, T0, World
 
 
@@ -139,6 +142,31 @@ def test_a_shard_without_a_checkpoint_starts_at_the_fallback(world, fallback, si
     assert world.landed() == Counter(
         log.contents["id"] for log in world.store.logs() if log.received >= starts[log.shard]
     )
+
+
+def test_racing_takeovers_into_several_tables_keep_to_the_checkpoint_that_came_first(world):
+    cursors = []
+    for _ in range(4):
+        cursors.append(world.hook.get_cursor(*world.address, 0, "latest"))
+        world.put(T0, shard=0, app="a")
+    shaping = Shaping(schema=Schema(table_id_fields="app"))
+    job = world.job(
+        "consumer_group", NOW - 10, source=world.source(group=ConsumerGroup("g")), table=None, shaping=shaping
+    )
+
+    def stop_at(cursor):
+        world.hook.set_checkpoint(*world.address, group="g", shard=0, cursor=cursor)
+        world.service.clock.advance(600)
+
+    other_consumer_stopped_at(world, T0)
+    stop_at(cursors[1])
+    slow = Runner(job, "before put_if_absent", 1, signal.SIGSTOP)
+    assert slow.wait_frozen()
+    stop_at(cursors[2])
+    assert Runner(job, "after put_if_absent snapshot-1", 1).finish() is None
+    slow.wake()
+    assert slow.finish().counts["rows"] == 2
+    assert world.landed("default.a") == Counter("23")
 
 
 def test_a_group_that_is_still_moving_is_refused(world):

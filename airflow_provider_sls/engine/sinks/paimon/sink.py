@@ -153,7 +153,7 @@ class Tables:
             writer = self._others[name][0]
             if not writer.started:
                 self._start(writer, None)
-            receipts.append(writer.commit(entry, strict=False))
+            receipts.append(writer.commit(_beside_anchor(entry), strict=False))
         receipt = anchor.commit(entry, strict=True)
         for name, other in zip(names, receipts, strict=True):
             receipt.tables += other.tables
@@ -211,8 +211,8 @@ class Tables:
         return next(choice for choice in choices if choice is not None)
 
     def _start(self, writer: TableWriter, rows: Rows | None) -> None:
-        entry = self._entry
-        assert entry
+        assert self._entry
+        entry = self._entry if writer in (self._anchor, self._waiting) else _beside_anchor(self._entry)
 
         def register(ledger: Ledger) -> None:
             if writer is self._anchor:
@@ -253,3 +253,9 @@ class Tables:
                 source.cut_like(theirs)
                 ledger.overwrites += writer.ledger.overwrites
         return ledger
+
+
+def _beside_anchor(entry: Entry) -> Entry:
+    """Only the anchor takes a run's first cursors. Had it kept a rival's, no slice would fit a table that took ours."""
+    times = {shard: at if isinstance(at, int) else at.time for shard, at in entry.elsewhere.items()}
+    return replace(entry, pins={}, elsewhere=times)
